@@ -1,0 +1,18 @@
+package syntax
+
+import "github.com/federate/federate/internal/sqltype"
+
+// Mode holds the facts about a server and its session that change how text is read.
+type Mode struct {
+	Engine sqltype.Engine
+	// Version is the server's version as MySQL's versioned comments spell it: 101119 for 10.11.19.
+	Version int
+	MariaDB bool
+	// ANSIQuotes and PipesAsConcat follow MySQL's sql_mode.
+	ANSIQuotes bool
+	// NoBackslashEscapes follows MySQL's sql_mode.
+	NoBackslashEscapes bool
+	PipesAsConcat      bool
+	// QuestionMarks makes ? a placeholder in PostgreSQL, unless the text has a $n. Set it when the call has arguments.
+	QuestionMarks bool
+}
