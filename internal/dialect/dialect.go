@@ -1,0 +1,84 @@
+// Package dialect knows how each engine spells, orders, adds and types values. It does no I/O.
+//
+// A value is carried if it was selected through [Dialect.Carry] and is as the engine's Go driver returned it.
+// Only carried values can be compared in Go or sent back to an engine without loss.
+package dialect
+
+import (
+	"database/sql/driver"
+
+	"github.com/federate/federate/internal/sqltype"
+	"github.com/federate/federate/merge"
+)
+
+// Dialect is one engine's way with names, parameters and values.
+// A method that writes values returns a refusal for one that cannot travel unchanged.
+type Dialect interface {
+	Engine() sqltype.Engine
+	// Quote spells a name so that it is read as it is.
+	Quote(name string) string
+	// Placeholder spells the nth parameter, counted from 1.
+	Placeholder(n int) string
+	// MaxParams is the most parameters that a statement may have.
+	MaxParams() int
+	// NullsFirst reports whether NULL comes first in ascending order.
+	NullsFirst() bool
+
+	// Order compares carried values. Compare and AppendKey are nil where Go cannot be exact,
+	// and Rank is left for the caller to fill with RankStatement.
+	Order(t sqltype.Type) merge.Order
+	// SortsWhole is false where the engine's ORDER BY sees only a prefix of a value.
+	SortsWhole(t sqltype.Type) bool
+	// Carry returns the select-list expression that yields expr's carried value: expr itself where that is enough.
+	Carry(expr string, t sqltype.Type) string
+	// Arithmetic adds partial sums of the given type and divides them as AVG does, to the driver's Go type and
+	// the engine's digits. divPrecision is MySQL's div_precision_increment.
+	Arithmetic(sum sqltype.Type, divPrecision int) (merge.Arithmetic, bool)
+
+	// WriteRelation writes a table expression that needs only an alias after it. Its columns have the names,
+	// types and collations of r's. It needs no write privilege.
+	WriteRelation(b *Builder, r *Relation) error
+	// WriteLookup is WriteRelation for a correlated subquery that wants only the rows whose key column equals
+	// the expression that outer writes. It may yield other rows too, so the subquery keeps its own predicate.
+	WriteLookup(b *Builder, r *Relation, key int, outer func()) error
+	// WriteIn writes a predicate, which can use an index, that column is among the carried, non-NULL values.
+	WriteIn(b *Builder, column string, t sqltype.Type, values []driver.Value) error
+	// WriteValue writes one carried value as a scalar of its type.
+	WriteValue(b *Builder, t sqltype.Type, v driver.Value) error
+	// RankStatement returns a query for the dense rank of each carried value: one int64 a row, in input order.
+	RankStatement(t sqltype.Type, values []driver.Value) (Statement, error)
+}
+
+// For returns an engine's dialect, or nil for an unknown engine.
+func For(e sqltype.Engine) Dialect { return dialects[e] }
+
+var dialects = map[sqltype.Engine]Dialect{}
+
+// Statement is SQL that is ready for a member.
+type Statement struct {
+	SQL  string
+	Args []driver.NamedValue
+	// Tables are what a SQLite member loads as private temporary tables, for the life of the statement's rows.
+	Tables []*Relation
+	// Once means that the statement is not worth keeping prepared, or is planned badly if it is.
+	Once bool
+	// HashJoins means that it joins large shipped relations: the member must keep the engine from quadratic plans.
+	HashJoins bool
+}
+
+// Column is one column of a Relation.
+type Column struct {
+	Name string
+	Type sqltype.Type
+}
+
+// Relation is a set of rows that travels inside a statement.
+type Relation struct {
+	// Name is that of the temporary table, in Statement.Tables.
+	Name    string
+	Columns []Column
+	// Rows holds carried values.
+	Rows [][]driver.Value
+	// Indexed lists the columns that the statement looks rows up by.
+	Indexed []int
+}
