@@ -1,0 +1,5 @@
+package route
+
+var foldTable = []foldRun{
+	{0x20, 0x40, shift, " "}, {0x41, 0x5A, shift, "a"}, {0x5B, 0x7E, shift, "["}, {0x80, 0x10FFFF, doubt, ""},
+}
