@@ -125,10 +125,21 @@ func (d *DB) PgBouncerURL(t testing.TB) string {
 	return u.String()
 }
 
-// Connections counts the server's connections to the database. It is 0 for SQLite.
+// Connections counts the server's connections to the database.
+// For SQLite it counts this process's handles on the file, where /proc shows them.
 func (d *DB) Connections(t testing.TB) int {
 	t.Helper()
-	return len(d.list(t, flavor.sessions))
+	if d.server != nil {
+		return len(d.list(t, flavor.sessions))
+	}
+	handles, _ := filepath.Glob("/proc/self/fd/*")
+	count := 0
+	for _, handle := range handles {
+		if path, _ := os.Readlink(handle); path == d.Name {
+			count++
+		}
+	}
+	return count
 }
 
 // Prepared lists the ids of the database's prepared transactions. MySQL ties them to no database,
