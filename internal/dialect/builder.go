@@ -10,18 +10,17 @@ type Builder struct {
 	dialect Dialect
 	sql     strings.Builder
 	args    []driver.NamedValue
-	// numbers maps a user's argument to its parameter. It is nil where placeholders have no number.
+	// numbers maps a user's argument to its parameter. It stays empty where placeholders have no number.
 	numbers map[int]int
 	tables  []*Relation
+	// tableNames has the name of each relation that is in tables, so that one written twice is loaded once.
+	tableNames map[*Relation]string
+	once       bool
 }
 
 // NewBuilder returns an empty builder.
 func NewBuilder(d Dialect) *Builder {
-	b := &Builder{dialect: d}
-	if d.Placeholder(1) != d.Placeholder(2) {
-		b.numbers = map[int]int{}
-	}
-	return b
+	return &Builder{dialect: d}
 }
 
 // WriteString appends SQL text.
@@ -38,14 +37,18 @@ func (b *Builder) BindArg(index int, v driver.Value) {
 		return
 	}
 	b.Bind(v)
-	if b.numbers != nil {
-		b.numbers[index] = len(b.args)
+	if b.dialect.Placeholder(1) == b.dialect.Placeholder(2) {
+		return
 	}
+	if b.numbers == nil {
+		b.numbers = map[int]int{}
+	}
+	b.numbers[index] = len(b.args)
 }
 
 // Statement returns what has been written.
 func (b *Builder) Statement() Statement {
-	return Statement{SQL: b.sql.String(), Args: b.args, Tables: b.tables}
+	return Statement{SQL: b.sql.String(), Args: b.args, Tables: b.tables, Once: b.once}
 }
 
 // param adds a parameter and returns its placeholder.

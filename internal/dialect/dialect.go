@@ -27,9 +27,8 @@ type Dialect interface {
 	// Order compares carried values. Compare and AppendKey are nil where Go cannot be exact,
 	// and Rank is left for the caller to fill with RankStatement.
 	Order(t sqltype.Type) merge.Order
-	// SortsWhole is false where the engine's ORDER BY sees only a prefix of a value.
-	SortsWhole(t sqltype.Type) bool
 	// Carry returns the select-list expression that yields expr's carried value: expr itself where that is enough.
+	// It holds expr once.
 	Carry(expr string, t sqltype.Type) string
 	// Arithmetic adds partial sums of the given type and divides them as AVG does, to the driver's Go type and
 	// the engine's digits. divPrecision is MySQL's div_precision_increment.
@@ -40,8 +39,10 @@ type Dialect interface {
 	WriteRelation(b *Builder, r *Relation) error
 	// WriteLookup is WriteRelation for a correlated subquery that wants only the rows whose key column equals
 	// the expression that outer writes. It may yield other rows too, so the subquery keeps its own predicate.
+	// The expression must compare as the key does, though integers and decimals may mix. outer may not be called.
 	WriteLookup(b *Builder, r *Relation, key int, outer func()) error
 	// WriteIn writes a predicate, which can use an index, that column is among the carried, non-NULL values.
+	// The column must compare as the values' type does: the same class, collation and affinity.
 	WriteIn(b *Builder, column string, t sqltype.Type, values []driver.Value) error
 	// WriteValue writes one carried value as a scalar of its type.
 	WriteValue(b *Builder, t sqltype.Type, v driver.Value) error
@@ -52,7 +53,11 @@ type Dialect interface {
 // For returns an engine's dialect, or nil for an unknown engine.
 func For(e sqltype.Engine) Dialect { return dialects[e] }
 
-var dialects = map[sqltype.Engine]Dialect{}
+var dialects = map[sqltype.Engine]Dialect{
+	sqltype.Postgres: postgres{},
+	sqltype.MySQL:    mysql{},
+	sqltype.SQLite:   sqlite{},
+}
 
 // Statement is SQL that is ready for a member.
 type Statement struct {
@@ -70,7 +75,13 @@ type Statement struct {
 type Column struct {
 	Name string
 	Type sqltype.Type
+	// Model, if set, is a real column of the same type on the member that runs the statement. No row of it is read.
+	// Without one, MySQL's ENUM and SET arrive as text, which sorts by spelling and not by position.
+	Model Model
 }
+
+// Model names a column of a table. The namespace keeps a WITH clause from hiding the table.
+type Model struct{ Namespace, Table, Column string }
 
 // Relation is a set of rows that travels inside a statement.
 type Relation struct {

@@ -1,0 +1,202 @@
+package dialect
+
+import (
+	"cmp"
+	"database/sql/driver"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/federate/federate/internal/api"
+	"github.com/federate/federate/internal/sqltype"
+)
+
+const (
+	// mysqlDocumentBytes is the size at which another parameter is begun, since max_allowed_packet caps each one.
+	mysqlDocumentBytes = 1 << 20
+	// materialize keeps a derived table from being merged into its query. The engine then indexes it
+	// where that helps, instead of parsing the JSON again for every outer row.
+	materialize = " LIMIT 18446744073709551615"
+)
+
+// mysqlTable is a relation on its way into a statement.
+type mysqlTable struct {
+	*Relation
+	plans []mysqlColumn
+}
+
+func (mysql) WriteRelation(b *Builder, r *Relation) error {
+	if err := r.check(); err != nil {
+		return err
+	}
+	table, moulded := mysqlTable{Relation: r}, false
+	for i := range r.Columns {
+		table.plans = append(table.plans, planMySQLColumn(r, i))
+		moulded = moulded || table.plans[i].moulded()
+	}
+	if moulded {
+		return table.writeMoulded(b)
+	}
+	return table.writeRows(b, func(i int) string { return b.dialect.Quote(r.Columns[i].Name) })
+}
+
+func field(i int) string { return "c" + strconv.Itoa(i) }
+
+// list joins what spell returns for each column.
+func (t mysqlTable) list(spell func(i int) string) string {
+	parts := make([]string, len(t.plans))
+	for i := range parts {
+		parts[i] = spell(i)
+	}
+	return strings.Join(parts, ", ")
+}
+
+func jsonColumn(i int, declared string) string {
+	return fmt.Sprintf("%s %s PATH '$[%d]' ERROR ON ERROR", field(i), declared, i)
+}
+
+func (t mysqlTable) writeRows(b *Builder, name func(i int) string) error {
+	selected := t.list(func(i int) string { return apply(t.plans[i].decode, "j."+field(i)) + " AS " + name(i) })
+	declared := t.list(func(i int) string { return jsonColumn(i, t.plans[i].declared) })
+	if len(t.plans) == 0 {
+		selected, declared = "j.n AS "+placeholderColumn, "n FOR ORDINALITY"
+	}
+	encoded := jsonRows{columns: t.Columns}
+	for _, p := range t.plans {
+		encoded.encoders = append(encoded.encoders, p.encode)
+	}
+	var document []byte
+	for rows, separator := t.Rows, "("; ; separator = " UNION ALL " {
+		var err error
+		if document, rows, err = encoded.appendDocument(document[:0], rows, mysqlDocumentBytes); err != nil {
+			return err
+		}
+		b.write(separator, "SELECT ", selected, " FROM JSON_TABLE(", b.param(string(document)), ", '$[*]' COLUMNS (", declared, ")) j")
+		if len(rows) == 0 {
+			b.write(materialize, ")")
+			return nil
+		}
+		b.once = true
+	}
+}
+
+// writeMoulded pours the rows into a recursive CTE, the one place where a query stores values in columns of
+// a chosen type: they take the types of its first SELECT, which is here one row of NULLs.
+func (t mysqlTable) writeMoulded(b *Builder) error {
+	quote := b.dialect.Quote
+	var models strings.Builder
+	moulds := t.list(func(i int) string {
+		p := t.plans[i]
+		expr := apply(cmp.Or(p.mouldExpr, p.decode), "j."+field(i))
+		if m := p.mouldModel; m != (Model{}) {
+			table := quote(m.Table)
+			if m.Namespace != "" {
+				table = quote(m.Namespace) + "." + table
+			}
+			fmt.Fprintf(&models, " LEFT JOIN %s m%d ON FALSE", table, i)
+			expr = fmt.Sprintf("m%d.%s", i, quote(m.Column))
+		}
+		return expr + " AS " + field(i)
+	})
+	declared := t.list(func(i int) string { return jsonColumn(i, cmp.Or(t.plans[i].mouldType, t.plans[i].declared)) })
+	b.write("(WITH RECURSIVE federate_mould AS (SELECT 0 AS filled, ", moulds,
+		" FROM JSON_TABLE('[[]]', '$[*]' COLUMNS (", declared, ")) j", models.String(),
+		" UNION ALL SELECT 1, r.* FROM federate_mould, ")
+	if err := t.writeRows(b, field); err != nil {
+		return err
+	}
+	named := t.list(func(i int) string { return field(i) + " AS " + quote(t.Columns[i].Name) })
+	b.write(" r WHERE filled = 0) SELECT ", named, " FROM federate_mould WHERE filled = 1", materialize, ")")
+	return nil
+}
+
+func (d mysql) WriteLookup(b *Builder, r *Relation, key int, _ func()) error {
+	return d.WriteRelation(b, r.indexedOn(key))
+}
+
+// writeCast writes a value through its plan's cast.
+func writeCast(b *Builder, plan mysqlColumn, t sqltype.Type, v driver.Value) error {
+	if v != nil {
+		text, ok := plan.encode(nil, v)
+		if !ok {
+			return lossy(Column{Name: "v", Type: t}, v)
+		}
+		v = string(text)
+	}
+	b.write(apply(plan.cast, b.param(v)))
+	return nil
+}
+
+// castable reports whether the plan has a cast that keeps every value. sql_mode can make CAST turn a date
+// with a zero in it into NULL.
+func castable(plan mysqlColumn, t sqltype.Type, values columnValues) bool {
+	if t.Class != sqltype.Date && t.Class != sqltype.Timestamp && t.Class != sqltype.Instant {
+		return plan.cast != ""
+	}
+	return values.largest(func(v driver.Value) int {
+		text, _ := appendMySQLDate(nil, v)
+		return strings.Count(string(text), "-00")
+	}) == 0
+}
+
+// WriteIn prefers a list, which uses an index in an UPDATE or under an OR too.
+func (mysql) WriteIn(b *Builder, column string, t sqltype.Type, values []driver.Value) error {
+	if len(values) == 0 {
+		b.write("FALSE")
+		return nil
+	}
+	b.write(column, " IN ")
+	if b.listFits(len(values)) {
+		r := listRelation(t, values)
+		if plan := planMySQLColumn(r, 0); castable(plan, t, columnValues{r, 0}) {
+			return writeList(b, values, func(v driver.Value) error { return writeCast(b, plan, t, v) })
+		}
+	}
+	return writeSubquery(b, t, values...)
+}
+
+// WriteValue takes text from a subquery, whose collation gives way to an explicit one as a column's does.
+func (mysql) WriteValue(b *Builder, t sqltype.Type, v driver.Value) error {
+	r := listRelation(t, []driver.Value{v})
+	plan := planMySQLColumn(r, 0)
+	if castable(plan, t, columnValues{r, 0}) && !strings.HasPrefix(plan.cast, "CONVERT") {
+		return writeCast(b, plan, t, v)
+	}
+	return writeSubquery(b, t, v)
+}
+
+func (d mysql) RankStatement(t sqltype.Type, values []driver.Value) (Statement, error) {
+	if order := d.Order(t); mysqlLabels(t) != "" && t.Class != sqltype.Text {
+		return rankStatement(d, "SELECT", sqltype.Declared(sqltype.MySQL, "bigint"), localRanks(values, order.Compare))
+	}
+	// A collation's sort key may take several weights for a character, at several levels.
+	const defaultSortLength, maxSortLength, keyBytesPerByte = 1024, 8 << 20, 8
+	longest := columnValues{listRelation(t, values), 0}.largest(countBytes)
+	length := keyBytesPerByte * longest
+	if t.Class == sqltype.Text {
+		t.Name, t.Length = "varchar", 0 // as narrow as the values allow, which sorts faster
+	}
+	if length <= defaultSortLength {
+		return rankStatement(d, "SELECT", t, values)
+	}
+	if length > maxSortLength {
+		return Statement{}, api.Unsupportedf("MySQL cannot order or group a value of %d bytes across members; use a prefix or a hash of it", longest)
+	}
+	sortLength, buffer := fmt.Sprint("max_sort_length=", length), fmt.Sprint("sort_buffer_size=", max(32*length, 2<<20))
+	head := onlyMariaDB("SET STATEMENT "+sortLength+", "+buffer+" FOR") + " SELECT /*+ SET_VAR(" + sortLength + ") SET_VAR(" + buffer + ") */"
+	st, err := rankStatement(d, head, t, values)
+	st.Once = true
+	return st, err
+}
+
+// localRanks replaces each value with the number of values below it.
+func localRanks(values []driver.Value, compare func(a, b driver.Value) int) []driver.Value {
+	sorted := slices.SortedFunc(slices.Values(values), compare)
+	ranks := make([]driver.Value, len(values))
+	for i, v := range values {
+		below, _ := slices.BinarySearchFunc(sorted, v, compare)
+		ranks[i] = int64(below)
+	}
+	return ranks
+}
