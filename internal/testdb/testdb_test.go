@@ -116,7 +116,9 @@ func TestProxy(t *testing.T) {
 			case <-time.After(100 * time.Millisecond):
 			}
 			p.Up()
-			<-answered
+			if <-answered == nil {
+				t.Error("a ping that was lost to the stall succeeded")
+			}
 			if err := db.Ping(); err != nil {
 				t.Errorf("after Up: %v", err)
 			}
