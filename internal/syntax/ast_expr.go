@@ -116,6 +116,8 @@ type Call struct {
 	WithinGroup bool
 	Filter      Expr
 	Over        *Window
+	// Sequence is the sequence of MariaDB's NEXT VALUE FOR, NEXTVAL, LASTVAL and SETVAL, which is not among Args.
+	Sequence *Name
 }
 
 // Cast is CAST(x AS t), x::t, CONVERT(x, t), or a typed literal such as DATE '2025-01-01'.
@@ -192,7 +194,7 @@ type Variable struct {
 // Other is any other expression, such as a subscript, a field selection, INTERVAL or MATCH … AGAINST.
 type Other struct {
 	Span
-	// What names the construct in upper case, for refusals.
+	// What names the construct in upper case, for refusals. "ROW EXPANSION", (x).*, stands for several columns.
 	What     string
 	Children []Expr
 }

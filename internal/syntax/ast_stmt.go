@@ -14,6 +14,12 @@ type Insert struct {
 	Resolution string
 	Table      *TableName
 	Columns    []Ident
+	// ColumnList covers Columns and their parentheses.
+	ColumnList Span
+	// Indirection holds the subscripts and fields of PostgreSQL's Columns.
+	Indirection []Expr
+	// Overriding is "", "SYSTEM" or "USER", from PostgreSQL's OVERRIDING … VALUE.
+	Overriding string
 	// Source holds the rows, unless Set does (MySQL) or both are nil (DEFAULT VALUES).
 	Source *Query
 	Set    []*Assignment
@@ -101,6 +107,8 @@ type Definition struct {
 	Changed []Ident
 	// Query is that of a view or of CREATE TABLE … AS.
 	Query *Query
+	// NoData marks WITH NO DATA.
+	NoData bool
 }
 
 // ColumnDef declares a column.
@@ -138,6 +146,10 @@ type KeyDef struct {
 	Columns       []Ident
 	Parent        Name
 	ParentColumns []Ident
+	// OnDelete and OnUpdate are "" or a foreign key's action in upper case, such as "SET NULL".
+	OnDelete, OnUpdate string
+	// Partial marks an index with a WHERE clause.
+	Partial bool
 }
 
 // TxAction is what a TxControl does.

@@ -5,14 +5,13 @@ import "github.com/federate/federate/internal/sqltype"
 // Mode holds the facts about a server and its session that change how text is read.
 type Mode struct {
 	Engine sqltype.Engine
-	// Version is the server's version as MySQL's versioned comments spell it: 101119 for 10.11.19.
+	// Version is the server's version as MySQL's versioned comments spell it: 101119 for 10.11.19. Zero runs them all.
 	Version int
 	MariaDB bool
-	// ANSIQuotes and PipesAsConcat follow MySQL's sql_mode.
-	ANSIQuotes bool
-	// NoBackslashEscapes follows MySQL's sql_mode.
-	NoBackslashEscapes bool
-	PipesAsConcat      bool
+	// These three follow MySQL's sql_mode.
+	ANSIQuotes, NoBackslashEscapes, PipesAsConcat bool
+	// BackslashEscapes means that PostgreSQL's standard_conforming_strings is off.
+	BackslashEscapes bool
 	// QuestionMarks makes ? a placeholder in PostgreSQL, unless the text has a $n. Set it when the call has arguments.
 	QuestionMarks bool
 }
