@@ -1,0 +1,241 @@
+package translate
+
+import (
+	"database/sql/driver"
+	"slices"
+	"strings"
+
+	"github.com/federate/federate/internal/dialect"
+	"github.com/federate/federate/internal/sqltype"
+	"github.com/federate/federate/internal/syntax"
+)
+
+// maxFilterParams leaves room for several filters in a statement, under the lowest of the engines' limits.
+const maxFilterParams = 4000
+
+// Filter writes a parenthesised condition that keeps at least the rows that e keeps in the home dialect, and reports
+// whether it keeps no others. A part that is not on the allow-list keeps every row. The condition must not be negated.
+func (p *Printer) Filter(b *dialect.Builder, e syntax.Expr) (exact bool) {
+	s, exact := p.Condition(e)
+	s.Write(b)
+	return exact
+}
+
+// Condition returns what Filter writes.
+func (p *Printer) Condition(e syntax.Expr) (s SQL, exact bool) {
+	c := p.condition(e, false)
+	if c.params > maxFilterParams {
+		c = anything
+	}
+	return format("(%s)", c.SQL), c.exact
+}
+
+// WriteKeys writes a parenthesised condition that keeps at least the rows whose column is among the carried values of
+// its logical type. It takes any number of them.
+func WriteKeys(b *dialect.Builder, to dialect.Dialect, c Column, values []driver.Value) error {
+	keys, err := keysCondition(to, c, values)
+	if err != nil {
+		return err
+	}
+	b.WriteString("(")
+	defer b.WriteString(")")
+	return keys(b)
+}
+
+func keysCondition(to dialect.Dialect, c Column, values []driver.Value) (func(*dialect.Builder) error, error) {
+	values = slices.DeleteFunc(slices.Clone(values), func(v driver.Value) bool { return v == nil })
+	if c.Logical == c.Actual || len(values) > maxFilterParams/2 && comparesAsStored(c) {
+		convert, err := Converter(c.Logical, c.Actual)
+		if err != nil {
+			return nil, err
+		}
+		stored := values
+		if convert != nil {
+			stored = nil
+			for _, v := range values {
+				if v, err := convert(v); err == nil { // no row holds a value that does not fit
+					stored = append(stored, v)
+				}
+			}
+		}
+		return func(b *dialect.Builder) error { return to.WriteIn(b, c.SQL, c.Actual, stored) }, nil
+	}
+	found := among(c, values)
+	return func(b *dialect.Builder) error {
+		found.Write(b)
+		return nil
+	}, nil
+}
+
+// comparesAsStored reports whether logical values that are equal are also equal on the member, once converted.
+func comparesAsStored(c Column) bool {
+	if c.Logical.Class == sqltype.Text {
+		return c.Actual.Class == sqltype.Text && equalityOf(c.Logical) == sameBytes && !c.Logical.Collation.PadSpace
+	}
+	return c.Logical.Class == sqltype.Int && c.Actual.Class == sqltype.Int && c.Logical.Engine != sqltype.SQLite ||
+		c.Logical.Class == sqltype.Int && c.Actual.Class == sqltype.Int && c.Actual.Engine != sqltype.SQLite
+}
+
+func among(c Column, carried []driver.Value) condition {
+	s := shape(c.Logical)
+	values := make([]plain, len(carried))
+	for i, v := range carried {
+		p, err := decode(s, v)
+		if err != nil {
+			return notNull(c).loosely()
+		}
+		if m, ok := p.(moment); ok {
+			p = m.Time
+		}
+		values[i] = p
+	}
+	if found := in(c, values, false); found.params <= maxFilterParams {
+		return found
+	}
+	return notNull(c).loosely()
+}
+
+// condition translates e, or NOT e. Negation is carried down to the comparisons, because the opposite of a condition
+// that keeps too much keeps too little.
+func (p *Printer) condition(e syntax.Expr, not bool) condition {
+	switch e := syntax.Unparen(e).(type) {
+	case *syntax.Logic:
+		terms := make([]condition, len(e.Terms))
+		for i, term := range e.Terms {
+			terms[i] = p.condition(term, not)
+		}
+		if (e.Op == "AND") != not {
+			return allOf(terms...)
+		}
+		return anyOf(terms...)
+	case *syntax.Unary:
+		return p.unary(e, not)
+	case *syntax.Binary:
+		return p.binary(e, not)
+	case *syntax.Between:
+		if e.Symmetric {
+			break
+		}
+		if !p.comparedAlike(e.Low, e.High) {
+			break
+		}
+		if e.Not != not {
+			return anyOf(p.compare(e.X, less, e.Low), p.compare(e.X, greater, e.High))
+		}
+		return allOf(p.compare(e.X, atLeast, e.Low), p.compare(e.X, atMost, e.High))
+	case *syntax.In:
+		c, isColumn := p.column(e.X)
+		if values, ok := p.constants(e.List); ok && isColumn && e.Query == nil && e.Table == nil && p.comparedAlike(e.List...) {
+			return in(c, values, e.Not != not)
+		}
+	case *syntax.Quantified:
+		c, isColumn := p.column(e.X)
+		if !isColumn || e.Array == nil || e.All != (e.Op == "<>") || !e.All && e.Op != "=" {
+			break
+		}
+		if values, ok := p.array(e.Array); ok && !isFixed(c.Logical) {
+			return in(c, values, e.All != not)
+		}
+	case *syntax.Column:
+		if c, ok := p.column(e); ok && isNumeric(c) {
+			return compare(c, unequal.negatedIf(not), int64(0))
+		}
+	case *syntax.Literal:
+		if e.Kind == syntax.BoolLiteral && (e.Value == "true") != not {
+			return always
+		} else if e.Kind == syntax.BoolLiteral || e.Kind == syntax.NullLiteral {
+			return never
+		}
+	}
+	return anything
+}
+
+// comparedAlike reports whether each constant of a list meets the column as it would alone.
+// The servers find one type for the whole list, which changes nothing only while all are numbers or all text.
+func (p *Printer) comparedAlike(list ...syntax.Expr) bool {
+	var texts, numbers, floats, others bool
+	for _, e := range list {
+		switch v, _ := p.constant(e); v.(type) {
+		case nil:
+		case string:
+			texts = true
+		case float64:
+			floats = true
+		case moment, hexLiteral:
+			others = true
+		default:
+			numbers = true
+		}
+	}
+	kinds := boolNumber(texts) + boolNumber(numbers) + boolNumber(floats) + boolNumber(others)
+	return p.home() == sqltype.SQLite || kinds <= 1 || p.home() == sqltype.Postgres && !others
+}
+
+func (p *Printer) unary(e *syntax.Unary, not bool) condition {
+	switch e.Op {
+	case "NOT":
+		return p.condition(e.X, !not)
+	case "IS NULL", "IS NOT NULL":
+		c, ok := p.column(e.X)
+		// A composite is NULL when its fields are, and MySQL takes 0000-00-00 for NULL, but that never converts.
+		if !ok || c.Actual.Class == sqltype.Other || c.Logical.Class == sqltype.Other {
+			break
+		}
+		if (e.Op == "IS NULL") == not {
+			return notNull(c)
+		}
+		return exactly("%s IS NULL", raw(c.SQL))
+	case "IS TRUE", "IS FALSE", "IS NOT TRUE", "IS NOT FALSE":
+		holds := p.condition(e.X, strings.HasSuffix(e.Op, "FALSE"))
+		if strings.HasPrefix(e.Op, "IS NOT") == not {
+			return holds
+		}
+		return failing(holds)
+	}
+	return anything
+}
+
+// failing is true where c is not.
+func failing(c condition) condition {
+	if !c.exact {
+		return anything
+	}
+	return exactly("(%s) IS NOT TRUE", c.SQL)
+}
+
+func (p *Printer) binary(e *syntax.Binary, not bool) condition {
+	switch e.Op {
+	case "=", "<>", "<", "<=", ">", ">=":
+		return p.compare(e.Left, operator(e.Op).negatedIf(not), e.Right)
+	case "LIKE", "ILIKE", "NOT LIKE", "NOT ILIKE":
+		return p.like(e, strings.HasPrefix(e.Op, "NOT") != not)
+	case "<=>", "IS NOT DISTINCT FROM", "IS DISTINCT FROM":
+		v, isConstant := p.constant(e.Right)
+		// SQLite's x IS TRUE does not compare with 1.
+		if l, ok := syntax.Unparen(e.Right).(*syntax.Literal); !isConstant || ok && l.Kind == syntax.BoolLiteral {
+			break
+		}
+		same := p.compare(e.Left, equal, e.Right)
+		if v == nil {
+			same = p.unary(&syntax.Unary{Op: "IS NULL", X: e.Left}, false)
+		}
+		if (e.Op == "IS DISTINCT FROM") == not {
+			return same
+		}
+		return failing(same)
+	}
+	return anything
+}
+
+func (p *Printer) compare(left syntax.Expr, op operator, right syntax.Expr) condition {
+	c, ok := p.column(left)
+	if other, isColumn := p.column(right); isColumn && ok {
+		return compareColumns(c, op, other)
+	} else if isColumn {
+		c, ok, op, right = other, true, op.mirrored(), left
+	}
+	if v, isConstant := p.constant(right); ok && isConstant {
+		return compare(c, op, v)
+	}
+	return anything
+}
