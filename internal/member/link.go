@@ -1,0 +1,65 @@
+package member
+
+import (
+	"context"
+	"net"
+	"sync"
+	"time"
+)
+
+// link dials for a driver, and so can break its connection from any goroutine.
+type link struct {
+	// alive ends at hangUp.
+	alive context.Context
+	end   context.CancelFunc
+
+	mu     sync.Mutex
+	socket net.Conn
+}
+
+func newLink() *link {
+	l := new(link)
+	l.alive, l.end = context.WithCancel(context.Background())
+	return l
+}
+
+// DialContext closes the socket of an earlier attempt, which lib/pq may have left open.
+func (l *link) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	socket, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closeLocked()
+	l.socket = socket
+	if l.alive.Err() != nil {
+		l.closeLocked()
+	}
+	return socket, nil
+}
+
+// Dial completes pq.Dialer. lib/pq prefers DialContext.
+func (l *link) Dial(network, address string) (net.Conn, error) {
+	return l.DialContext(l.alive, network, address)
+}
+
+// DialTimeout completes pq.Dialer.
+func (l *link) DialTimeout(network, address string, timeout time.Duration) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(l.alive, timeout)
+	defer cancel()
+	return l.DialContext(ctx, network, address)
+}
+
+func (l *link) hangUp() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.end()
+	l.closeLocked()
+}
+
+func (l *link) closeLocked() {
+	if l.socket != nil {
+		_ = l.socket.Close()
+	}
+}
