@@ -11,11 +11,8 @@ import (
 	"github.com/federate/federate/merge"
 )
 
-// mysql serves MariaDB too. Where the two need different text, it is in comments that only one of them runs.
+// mysql serves MariaDB too, with text that both accept.
 type mysql struct{}
-
-func onlyMySQL(sql string) string   { return "/*!80000 " + sql + " */" }
-func onlyMariaDB(sql string) string { return "/*M! " + sql + " */" }
 
 func (mysql) Engine() sqltype.Engine   { return sqltype.MySQL }
 func (mysql) Quote(name string) string { return quoteWith("`", name) }
@@ -30,7 +27,9 @@ func mysqlKind(t sqltype.Type) string {
 }
 
 // mayBeBool reports whether the driver's tinyInt1IsBool would turn the type's values into true and false.
-func mayBeBool(t sqltype.Type) bool { return strings.HasPrefix(t.Name, "tinyint(1)") }
+func mayBeBool(t sqltype.Type) bool {
+	return strings.HasPrefix(t.Name, "tinyint(1)") || strings.HasPrefix(t.Name, "bool")
+}
 
 // hasFixedDigits reports whether the type is a FLOAT(M,D) or DOUBLE(M,D), which is printed rounded.
 func hasFixedDigits(t sqltype.Type) bool { return strings.Contains(t.Name, ",") }
@@ -63,12 +62,17 @@ func (mysql) Order(t sqltype.Type) merge.Order {
 		return mysqlDateOrder
 	case sqltype.Time:
 		return orderBy(mysqlMicroseconds)
-	case sqltype.UUID: // MariaDB's order depends on the UUID's version, and on its own
-		return merge.Order{AppendKey: bytesOrder.AppendKey}
+	case sqltype.JSON:
+		if t.Collation.Name != "" { // MariaDB's JSON is text
+			return collatedOrder(t.Collation, compareSpaceFilled)
+		}
 	}
 	switch labels, kind := mysqlLabels(t), mysqlKind(t); {
 	case kind == "bit", kind == "year":
 		return exactOrder
+	case addressTypes[t.Name] != "", labels == "" && isLabelled(t):
+		// The order of MariaDB's UUIDs depends on their version, and on the server's.
+		return merge.Order{AppendKey: bytesOrder.AppendKey}
 	case labels == "":
 		return merge.Order{}
 	case kind == "set":
@@ -78,7 +82,11 @@ func (mysql) Order(t sqltype.Type) merge.Order {
 	}
 }
 
-// mysqlLabels returns those of an ENUM or a SET.
+func isLabelled(t sqltype.Type) bool {
+	return t.Class != sqltype.Text && (mysqlKind(t) == "enum" || mysqlKind(t) == "set")
+}
+
+// mysqlLabels returns those of an ENUM or a SET. The type of a query's result has none.
 func mysqlLabels(t sqltype.Type) string {
 	if mysqlKind(t) == "set" {
 		return sqltype.Declared(sqltype.MySQL, "enum"+t.Name[len("set"):]).Labels

@@ -6,6 +6,7 @@ import (
 	"database/sql/driver"
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
@@ -92,8 +93,8 @@ func countBytes(v driver.Value) int { return len(view(v)) }
 
 func mysqlInteger(t sqltype.Type) mysqlColumn {
 	c := mysqlColumn{declared: t.Name, cast: "CAST(@ AS SIGNED)"}
-	bits := cmp.Or(t.Bits, 64)
-	least, most := int64(math.MinInt64)>>(64-bits), int64(math.MaxInt64)>>(64-bits)
+	size := cmp.Or(t.Bits, 64)
+	least, most := int64(math.MinInt64)>>(64-size), int64(math.MaxInt64)>>(64-size)
 	if t.Unsigned {
 		c.cast = "CAST(@ AS UNSIGNED)"
 		least, most = 0, most<<1&math.MaxInt64|1
@@ -108,9 +109,9 @@ func mysqlInteger(t sqltype.Type) mysqlColumn {
 		out, ok := appendExact(dst, v)
 		var err error
 		if text := string(out[len(dst):]); t.Unsigned {
-			_, err = strconv.ParseUint(text, 10, bits)
+			_, err = strconv.ParseUint(text, 10, size)
 		} else {
-			_, err = strconv.ParseInt(text, 10, bits)
+			_, err = strconv.ParseInt(text, 10, size)
 		}
 		return out, ok && err == nil
 	}
@@ -177,6 +178,8 @@ func mysqlBytes(t sqltype.Type, values columnValues) mysqlColumn {
 	case values.indexed() && longest <= mysqlKeyChars && (t.Length == 0 || t.Length > mysqlKeyChars):
 		width = mysqlKeyChars
 	case strings.HasSuffix(mysqlKind(t), "blob") || width > mysqlVarcharChars:
+		// MariaDB's length for UNHEX of a whole LONGTEXT overflows to zero, and a derived table then drops every byte.
+		c.decode = fmt.Sprintf("UNHEX(LEFT(@, %d))", 2*(1<<bits.Len(uint(max(width, math.MaxUint16)))-1)) //nolint:gosec // width is positive
 		return c
 	}
 	c.declared = fmt.Sprintf("varchar(%d) CHARACTER SET ascii", 2*width)
@@ -202,32 +205,34 @@ func mysqlTemporal(t sqltype.Type) mysqlColumn {
 	return c
 }
 
-// mysqlJSON keeps MariaDB's text as it was written. The mould marks it as JSON, so that JSON_OBJECT does not quote it.
+// mysqlJSON keeps MariaDB's text as it was written. The mould makes it JSON, which JSON_OBJECT does not quote.
 func mysqlJSON(t sqltype.Type) mysqlColumn {
 	return mysqlColumn{
 		encode:    appendText,
 		declared:  "longtext CHARACTER SET " + mysqlCharset(t) + " COLLATE " + cmp.Or(t.Collation.Name, mysqlCharset(t)+"_bin"),
-		decode:    onlyMySQL("CAST(") + " @ " + onlyMySQL("AS JSON)"),
 		mouldExpr: "JSON_EXTRACT(@, '$')",
 	}
+}
+
+// addressTypes has MariaDB's UUID and address types, also by the names under which a query's result reports them.
+var addressTypes = map[string]string{
+	"uuid": "uuid", "char(36)": "uuid", "inet6": "inet6", "char(39)": "inet6", "inet4": "inet4", "char(15)": "inet4",
 }
 
 var geometryKinds = []string{
 	"geometry", "point", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon", "geometrycollection", "geomcollection",
 }
 
-func isGeometry(t sqltype.Type) bool { return slices.Contains(geometryKinds, mysqlKind(t)) }
-
 func mysqlOther(column Column, values columnValues) mysqlColumn {
 	t := column.Type
 	switch kind := mysqlKind(t); {
-	case kind == "enum" || kind == "set":
+	case isLabelled(t):
 		t.Length = 1
 		c := mysqlText(t, values)
 		c.mouldModel = column.Model
 		return c
-	case kind == "uuid" || kind == "inet4" || kind == "inet6":
-		cast := "CAST(@ AS " + kind + ")"
+	case addressTypes[t.Name] != "":
+		cast := "CAST(@ AS " + addressTypes[t.Name] + ")"
 		return mysqlColumn{encode: appendText, declared: "varchar(45) CHARACTER SET ascii", decode: cast, cast: cast}
 	case kind == "year":
 		return mysqlColumn{encode: appendYear, declared: "year"}
@@ -237,10 +242,11 @@ func mysqlOther(column Column, values columnValues) mysqlColumn {
 			name = "bit(64)"
 		}
 		return mysqlColumn{encode: appendUnsigned, declared: "bigint unsigned", mouldType: name}
-	case isGeometry(t): // four bytes of SRID, low byte first, then well-known binary
-		const srid = "CAST(CONV(HEX(REVERSE(UNHEX(LEFT(@, 8)))), 16, 10) AS UNSIGNED)"
-		decode := "ST_GeomFromWKB(UNHEX(SUBSTR(@, 9)), " + srid + " " + onlyMySQL(", 'axis-order=long-lat'") + ")"
-		return mysqlColumn{encode: appendHex, declared: "longtext CHARACTER SET ascii", decode: decode}
+	case slices.Contains(geometryKinds, kind):
+		t.Name = "blob" // a geometry column takes the bytes that it gives
+		c := mysqlBytes(t, columnValues{&Relation{Rows: values.relation.Rows}, values.column})
+		c.cast, c.mouldExpr = "", "ST_GeomFromText(@)"
+		return c
 	default:
 		return mysqlColumn{encode: onlyNull, declared: "int", decode: "NULL"}
 	}

@@ -20,7 +20,8 @@ const (
 	materialize = " LIMIT 18446744073709551615"
 )
 
-// mysqlTable is a relation on its way into a statement.
+// mysqlTable is a relation on its way into a statement. Its text must hold no /*! */ comment: after one, MySQL
+// loses the parameters in the second use of an enclosing CTE.
 type mysqlTable struct {
 	*Relation
 	plans []mysqlColumn
@@ -35,19 +36,39 @@ func (mysql) WriteRelation(b *Builder, r *Relation) error {
 		table.plans = append(table.plans, planMySQLColumn(r, i))
 		moulded = moulded || table.plans[i].moulded()
 	}
-	if moulded {
-		return table.writeMoulded(b)
+	name := func(i int) string { return b.dialect.Quote(r.Columns[i].Name) }
+	order := r.keysFirst()
+	if !slices.IsSorted(order) {
+		b.write("(SELECT ", list(slices.Sorted(slices.Values(order)), name), " FROM ")
+		defer b.write(" r)")
 	}
-	return table.writeRows(b, func(i int) string { return b.dialect.Quote(r.Columns[i].Name) })
+	if moulded {
+		return table.writeMoulded(b, order, name)
+	}
+	return table.writeRows(b, order, name)
+}
+
+// keysFirst lists the columns, those that are looked up first. MySQL indexes a derived table on all its compared
+// columns in their order there, so a column under > ahead of the key would make the index useless.
+func (r *Relation) keysFirst() []int {
+	var keys, others []int
+	for i := range r.Columns {
+		if slices.Contains(r.Indexed, i) {
+			keys = append(keys, i)
+		} else {
+			others = append(others, i)
+		}
+	}
+	return append(keys, others...)
 }
 
 func field(i int) string { return "c" + strconv.Itoa(i) }
 
-// list joins what spell returns for each column.
-func (t mysqlTable) list(spell func(i int) string) string {
-	parts := make([]string, len(t.plans))
-	for i := range parts {
-		parts[i] = spell(i)
+// list joins what spell returns for each of the columns.
+func list(columns []int, spell func(i int) string) string {
+	parts := make([]string, len(columns))
+	for i, c := range columns {
+		parts[i] = spell(c)
 	}
 	return strings.Join(parts, ", ")
 }
@@ -56,9 +77,9 @@ func jsonColumn(i int, declared string) string {
 	return fmt.Sprintf("%s %s PATH '$[%d]' ERROR ON ERROR", field(i), declared, i)
 }
 
-func (t mysqlTable) writeRows(b *Builder, name func(i int) string) error {
-	selected := t.list(func(i int) string { return apply(t.plans[i].decode, "j."+field(i)) + " AS " + name(i) })
-	declared := t.list(func(i int) string { return jsonColumn(i, t.plans[i].declared) })
+func (t mysqlTable) writeRows(b *Builder, order []int, name func(i int) string) error {
+	selected := list(order, func(i int) string { return apply(t.plans[i].decode, "j."+field(i)) + " AS " + name(i) })
+	declared := list(order, func(i int) string { return jsonColumn(i, t.plans[i].declared) })
 	if len(t.plans) == 0 {
 		selected, declared = "j.n AS "+placeholderColumn, "n FOR ORDINALITY"
 	}
@@ -83,10 +104,10 @@ func (t mysqlTable) writeRows(b *Builder, name func(i int) string) error {
 
 // writeMoulded pours the rows into a recursive CTE, the one place where a query stores values in columns of
 // a chosen type: they take the types of its first SELECT, which is here one row of NULLs.
-func (t mysqlTable) writeMoulded(b *Builder) error {
+func (t mysqlTable) writeMoulded(b *Builder, order []int, name func(i int) string) error {
 	quote := b.dialect.Quote
 	var models strings.Builder
-	moulds := t.list(func(i int) string {
+	moulds := list(order, func(i int) string {
 		p := t.plans[i]
 		expr := apply(cmp.Or(p.mouldExpr, p.decode), "j."+field(i))
 		if m := p.mouldModel; m != (Model{}) {
@@ -99,14 +120,14 @@ func (t mysqlTable) writeMoulded(b *Builder) error {
 		}
 		return expr + " AS " + field(i)
 	})
-	declared := t.list(func(i int) string { return jsonColumn(i, cmp.Or(t.plans[i].mouldType, t.plans[i].declared)) })
+	declared := list(order, func(i int) string { return jsonColumn(i, cmp.Or(t.plans[i].mouldType, t.plans[i].declared)) })
 	b.write("(WITH RECURSIVE federate_mould AS (SELECT 0 AS filled, ", moulds,
 		" FROM JSON_TABLE('[[]]', '$[*]' COLUMNS (", declared, ")) j", models.String(),
 		" UNION ALL SELECT 1, r.* FROM federate_mould, ")
-	if err := t.writeRows(b, field); err != nil {
+	if err := t.writeRows(b, order, field); err != nil {
 		return err
 	}
-	named := t.list(func(i int) string { return field(i) + " AS " + quote(t.Columns[i].Name) })
+	named := list(order, func(i int) string { return field(i) + " AS " + name(i) })
 	b.write(" r WHERE filled = 0) SELECT ", named, " FROM federate_mould WHERE filled = 1", materialize, ")")
 	return nil
 }
@@ -124,7 +145,8 @@ func writeCast(b *Builder, plan mysqlColumn, t sqltype.Type, v driver.Value) err
 		}
 		v = string(text)
 	}
-	b.write(apply(plan.cast, b.param(v)))
+	// MySQL would give a bare parameter the cast's type, and convert it by other rules, with loss.
+	b.write(apply(plan.cast, "CONCAT("+b.param(v)+")"))
 	return nil
 }
 
@@ -167,8 +189,12 @@ func (mysql) WriteValue(b *Builder, t sqltype.Type, v driver.Value) error {
 }
 
 func (d mysql) RankStatement(t sqltype.Type, values []driver.Value) (Statement, error) {
-	if order := d.Order(t); mysqlLabels(t) != "" && t.Class != sqltype.Text {
-		return rankStatement(d, "SELECT", sqltype.Declared(sqltype.MySQL, "bigint"), localRanks(values, order.Compare))
+	if isLabelled(t) {
+		compare := d.Order(t).Compare
+		if compare == nil {
+			return Statement{}, api.Unsupportedf("ordering a computed %s across members; order by the column itself, or by its number (value + 0)", t.Name)
+		}
+		return rankStatement(d, "SELECT", sqltype.Declared(sqltype.MySQL, "bigint"), localRanks(values, compare))
 	}
 	// A collation's sort key may take several weights for a character, at several levels.
 	const defaultSortLength, maxSortLength, keyBytesPerByte = 1024, 8 << 20, 8
@@ -184,7 +210,8 @@ func (d mysql) RankStatement(t sqltype.Type, values []driver.Value) (Statement, 
 		return Statement{}, api.Unsupportedf("MySQL cannot order or group a value of %d bytes across members; use a prefix or a hash of it", longest)
 	}
 	sortLength, buffer := fmt.Sprint("max_sort_length=", length), fmt.Sprint("sort_buffer_size=", max(32*length, 2<<20))
-	head := onlyMariaDB("SET STATEMENT "+sortLength+", "+buffer+" FOR") + " SELECT /*+ SET_VAR(" + sortLength + ") SET_VAR(" + buffer + ") */"
+	// MariaDB runs the first comment and MySQL the second.
+	head := "/*M! SET STATEMENT " + sortLength + ", " + buffer + " FOR */ SELECT /*+ SET_VAR(" + sortLength + ") SET_VAR(" + buffer + ") */"
 	st, err := rankStatement(d, head, t, values)
 	st.Once = true
 	return st, err
