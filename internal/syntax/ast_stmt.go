@@ -207,7 +207,7 @@ type Explain struct {
 // Command is any other statement: SHOW, DESCRIBE, a PRAGMA that asks, VACUUM, ANALYZE, CALL, DO, COPY, LOCK, MERGE.
 type Command struct {
 	Span
-	// Verb is the first word in upper case.
+	// Verb is the first word in upper case, past the WITH clause of a MERGE.
 	Verb string
 	// Subject is a pragma's name in lower case, or SHOW's next words in upper case, such as "CREATE TABLE".
 	Subject string

@@ -76,6 +76,12 @@ func byWord[T role | level](lists map[T]string) map[string]T {
 	return table
 }
 
+func (g grammar) withRoles(more map[role]string) *grammar {
+	g.roles = maps.Clone(g.roles)
+	maps.Copy(g.roles, byWord(more))
+	return &g
+}
+
 var postgresGrammar = &grammar{
 	roles: byWord(map[role]string{
 		reserved | noTableAlias: `ALL ANALYSE ANALYZE AND ANY ARRAY AS ASC ASYMMETRIC BOTH CASE CAST CHECK COLLATE COLUMN
@@ -109,6 +115,8 @@ var postgresGrammar = &grammar{
 	commands: words(`ANALYSE ANALYZE CALL CHECKPOINT CLOSE CLUSTER COPY DEALLOCATE DECLARE DO EXECUTE FETCH IMPORT LISTEN
 		LOAD LOCK MERGE MOVE NOTIFY PREPARE REASSIGN REFRESH REINDEX SECURITY SHOW UNLISTEN VACUUM`),
 }
+
+var postgres16Grammar = postgresGrammar.withRoles(map[role]string{reserved | noTableAlias | callable | niladic: "SYSTEM_USER"})
 
 // mysqlGrammar reserves the words that both MySQL and MariaDB do.
 var mysqlGrammar = &grammar{
@@ -153,17 +161,12 @@ var mysqlGrammar = &grammar{
 		RESET RESIGNAL RESTART SHOW SHUTDOWN SIGNAL START STOP UNINSTALL UNLOCK WHILE`),
 }
 
-var mariaDBGrammar = func() *grammar {
-	g := *mysqlGrammar
-	g.roles = maps.Clone(g.roles)
-	maps.Copy(g.roles, byWord(map[role]string{
-		reserved | noAlias:                      "RETURNING",
-		reserved | noAlias | callable | niladic: "CURRENT_ROLE",
-		// Older versions allow OFFSET as a name.
-		noAlias: "OFFSET",
-	}))
-	return &g
-}()
+var mariaDBGrammar = mysqlGrammar.withRoles(map[role]string{
+	reserved | noAlias:                      "RETURNING",
+	reserved | noAlias | callable | niladic: "CURRENT_ROLE",
+	// Older versions allow OFFSET as a name.
+	noAlias: "OFFSET",
+})
 
 var sqliteGrammar = &grammar{
 	roles: byWord(map[role]string{

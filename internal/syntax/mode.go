@@ -5,7 +5,8 @@ import "github.com/federate/federate/internal/sqltype"
 // Mode holds the facts about a server and its session that change how text is read.
 type Mode struct {
 	Engine sqltype.Engine
-	// Version is the server's version as MySQL's versioned comments spell it: 101119 for 10.11.19. Zero runs them all.
+	// Version is the server's version as it spells it in digits: 101119 for MariaDB 10.11.19, 160004 for PostgreSQL 16.4.
+	// With zero, every versioned comment runs.
 	Version int
 	MariaDB bool
 	// These three follow MySQL's sql_mode.

@@ -40,6 +40,8 @@ func (p *parser) alterAction(d *Definition) {
 	case p.mysql && p.accept("CHANGE"):
 		d.Changed = append(d.Changed, p.alteredColumn())
 		p.columnDef(d)
+	case p.mysql && p.acceptAny("UNION =", "UNION") != "":
+		p.relatedTables(d)
 	case p.postgres && p.acceptAny("ATTACH PARTITION", "DETACH PARTITION", "INHERIT", "NO INHERIT") != "":
 		d.Related = append(d.Related, p.name())
 	case p.postgres && p.acceptPhrase("SET SCHEMA"):

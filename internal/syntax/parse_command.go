@@ -3,7 +3,7 @@ package syntax
 import "strings"
 
 // command reads the tables that a statement names in the usual places, and passes over the rest.
-func (p *parser) command() Statement {
+func (p *parser) command() *Command {
 	start := p.start()
 	c := &Command{Verb: p.take()}
 	switch c.Verb {

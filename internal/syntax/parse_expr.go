@@ -7,12 +7,16 @@ func (p *parser) expr() Expr { return p.exprAt(levelOr) }
 // exprAt reads an expression whose operators bind at least as tightly as floor.
 func (p *parser) exprAt(floor level) Expr {
 	outer := p.enter()
-	x := p.prefixed()
+	x := p.operatorsAfter(p.prefixed(), floor)
+	p.leave(outer)
+	return x
+}
+
+func (p *parser) operatorsAfter(x Expr, floor level) Expr {
 	for at := p.infixLevel(); at >= floor; at = p.infixLevel() {
 		p.deepen()
 		x = p.infixed(x, at)
 	}
-	p.leave(outer)
 	return x
 }
 
@@ -73,6 +77,9 @@ func (p *parser) infixLevel() level {
 		if p.mysql && p.src.Mode.PipesAsConcat {
 			return levelConcat
 		}
+	case "AND", "OR", "IS", "IN", "BETWEEN", "LIKE", "ILIKE", "COLLATE":
+		// At the end of a select item, PostgreSQL takes even these for an alias.
+		sequel = !p.postgres || p.kindAt(p.i+1) != 0 && p.peek(1) != "," && p.peek(1) != "FROM"
 	case "AT":
 		sequel = p.peek(1) == "TIME" || p.peek(1) == "LOCAL"
 	case "OPERATOR":
@@ -189,9 +196,16 @@ func (p *parser) binary(left Expr, not bool, at level) Expr {
 	}
 	b := &Binary{Op: op, Left: left}
 	if p.mysql && at == levelAdd && p.key == "INTERVAL" {
-		b.Right = p.interval()
+		b.Right = p.operatorsAfter(p.interval(), at+1)
 	} else {
 		b.Right = p.exprAt(at + 1)
+	}
+	// MariaDB reads a LIKE b NOT IN (c) as a LIKE (b NOT IN (c)).
+	for matching && p.src.Mode.MariaDB && p.key == "NOT" && p.infixLevel() != levelNone {
+		outer := p.enter()
+		b.Right = p.infixed(b.Right, p.infixLevel())
+		p.leave(outer)
+		p.deepen()
 	}
 	if matching && p.accept("ESCAPE") {
 		b.Escape = p.exprAt(at + 1)

@@ -25,33 +25,20 @@ func (p *parser) variableOrAssignment() Expr {
 
 // interval reads INTERVAL x unit, or the function INTERVAL(x, y, …).
 func (p *parser) interval() Expr {
+	defer p.leave(p.enter())
 	keyword := p.label()
-	x := p.expr()
-	if mysqlIntervalUnits[p.key] {
-		p.next()
-		return &Other{p.from(keyword.Start), "INTERVAL", []Expr{x}}
+	x := p.prefixed()
+	if row, ok := x.(*Row); ok {
+		call := newCall(Name{keyword.Span, []Ident{keyword}})
+		call.Args, call.End = row.Items, p.end
+		return call
 	}
-	return p.intervalCall(keyword, x)
-}
-
-// intervalCall turns the row that x starts with into the arguments of the function INTERVAL.
-// Only the missing unit tells the function from an interval, and by then any operators after it have been read.
-func (p *parser) intervalCall(keyword Ident, x Expr) Expr {
-	for operand := &x; ; {
-		var span *Span
-		switch n := (*operand).(type) {
-		case *Row:
-			call := newCall(Name{keyword.Span, []Ident{keyword}})
-			call.Args, call.End = n.Items, n.End
-			*operand = call
-			return x
-		case *Binary:
-			span, operand = &n.Span, &n.Left
-		default:
-			p.expected("a unit of time")
-		}
-		span.Start = keyword.Start
+	x = p.operatorsAfter(x, levelOr)
+	if !mysqlIntervalUnits[p.key] {
+		p.expected("a unit of time")
 	}
+	p.next()
+	return &Other{p.from(keyword.Start), "INTERVAL", []Expr{x}}
 }
 
 // leadingInterval reads an interval that does not follow + or -. In INTERVAL 1 DAY + x, the server takes

@@ -190,7 +190,7 @@ func (p *parser) setOperations(tight bool) QueryBody {
 	for p.key == "INTERSECT" || !tight && (p.key == "UNION" || p.key == "EXCEPT") {
 		p.deepen()
 		op := &SetOp{Op: p.take(), Left: body}
-		op.All = p.acceptAny("ALL", "DISTINCT") == "ALL"
+		op.All = p.acceptAny("ALL", "DISTINCT", "DISTINCTROW") == "ALL"
 		op.Right = operand()
 		op.Span = p.from(body.Pos().Start)
 		body = op

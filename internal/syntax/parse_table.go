@@ -13,7 +13,7 @@ func (p *parser) createTable(d *Definition) {
 	for !p.done() {
 		switch {
 		case p.acceptAny("INHERITS", "UNION =", "UNION") != "":
-			d.Related = append(d.Related, parenList(p, p.name)...)
+			p.relatedTables(d)
 		case p.accept("AS"), p.mysql && p.atTableQuery():
 			d.Query = p.query()
 			d.NoData = p.acceptAny("WITH DATA", "WITH NO DATA", "WITH CHECK OPTION", "WITH CASCADED CHECK OPTION",
@@ -24,6 +24,13 @@ func (p *parser) createTable(d *Definition) {
 		default:
 			p.skip()
 		}
+	}
+}
+
+// relatedTables reads the parents of PostgreSQL's INHERITS, or the parts of MySQL's MERGE table.
+func (p *parser) relatedTables(d *Definition) {
+	if !p.acceptPhrase("( )") {
+		d.Related = append(d.Related, parenList(p, p.name)...)
 	}
 }
 

@@ -11,6 +11,10 @@ func (p *parser) queryOrWrite() Statement {
 		return p.update(start, with)
 	case p.key == "DELETE":
 		return p.delete(start, with)
+	case p.key == "MERGE" && p.postgres && p.depth == 0:
+		merge := p.command()
+		merge.Start = start
+		return merge
 	}
 	return p.queryAfter(start, with)
 }

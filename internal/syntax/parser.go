@@ -55,6 +55,8 @@ type parser struct {
 func newParser(s *Source) *parser {
 	p := &parser{src: s, tokens: s.Tokens, upper: upperASCII(s.Text)}
 	switch {
+	case s.Mode.Engine == sqltype.Postgres && s.Mode.Version >= 160000:
+		p.postgres, p.grammar = true, postgres16Grammar
 	case s.Mode.Engine == sqltype.Postgres:
 		p.postgres, p.grammar = true, postgresGrammar
 	case s.Mode.Engine == sqltype.SQLite:
