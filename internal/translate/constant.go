@@ -22,7 +22,8 @@ func (p *Printer) constant(e syntax.Expr) (v plain, ok bool) {
 	case *syntax.Literal:
 		return p.literal(e)
 	case *syntax.Param:
-		return p.argument(p.Arg(e))
+		v, ok := p.argument(p.Arg(e))
+		return v, ok && !p.typedElsewhere(e, v)
 	case *syntax.Unary:
 		if l, ok := syntax.Unparen(e.X).(*syntax.Literal); ok && e.Op == "-" && l.Kind == syntax.NumberLiteral {
 			return p.numberLiteral("-" + l.Value)
@@ -31,6 +32,25 @@ func (p *Printer) constant(e syntax.Expr) (v plain, ok bool) {
 		return p.cast(e)
 	}
 	return nil, false
+}
+
+// typedElsewhere reports an argument whose value may depend on the type that PostgreSQL infers at another of its uses:
+// a time is cut beside a date, and text is trimmed beside a char(n).
+func (p *Printer) typedElsewhere(param *syntax.Param, v plain) bool {
+	_, sensitive := v.(time.Time)
+	if text, isText := v.(string); isText {
+		sensitive = strings.HasSuffix(text, " ") || isoText.MatchString(text)
+	}
+	if !sensitive || p.home() != sqltype.Postgres {
+		return false
+	}
+	if p.uses == nil {
+		p.uses = map[int]int{}
+		for _, other := range p.Source.Params {
+			p.uses[other.Index]++
+		}
+	}
+	return p.uses[param.Index] > 1
 }
 
 func (p *Printer) literal(l *syntax.Literal) (plain, bool) {
@@ -131,7 +151,8 @@ var arrayItem = regexp.MustCompile(`"[^"]*"|[\w.+-]+`)
 // array returns the items of ARRAY[…], or of array text without nesting and escapes, as pq.Array writes it.
 func (p *Printer) array(e syntax.Expr) (items []plain, ok bool) {
 	if a, isArray := syntax.Unparen(e).(*syntax.Array); isArray {
-		return p.constants(a.Items)
+		items, ok = p.constants(a.Items)
+		return items, ok && p.comparedAlike(a.Items...)
 	}
 	v, _ := p.constant(e)
 	text, ok := v.(string)

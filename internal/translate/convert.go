@@ -132,12 +132,11 @@ func encoder(t sqltype.Type) func(plain) (driver.Value, error) {
 	if t.Engine == sqltype.SQLite {
 		return func(p plain) (driver.Value, error) { return encodeSQLite(t, p) }
 	}
-	class := t.Class
-	if class == sqltype.Other {
-		class = shape(t).Class
+	if t.Class == sqltype.Other {
+		t = shape(t)
 	}
 	encode := encodeText
-	switch class {
+	switch t.Class {
 	case sqltype.Bool:
 		encode = encodeBool
 	case sqltype.Int:

@@ -1,8 +1,6 @@
 package translate
 
 import (
-	"database/sql/driver"
-	"slices"
 	"strings"
 
 	"github.com/federate/federate/internal/dialect"
@@ -30,71 +28,6 @@ func (p *Printer) Condition(e syntax.Expr) (s SQL, exact bool) {
 	return format("(%s)", c.SQL), c.exact
 }
 
-// WriteKeys writes a parenthesised condition that keeps at least the rows whose column is among the carried values of
-// its logical type. It takes any number of them.
-func WriteKeys(b *dialect.Builder, to dialect.Dialect, c Column, values []driver.Value) error {
-	keys, err := keysCondition(to, c, values)
-	if err != nil {
-		return err
-	}
-	b.WriteString("(")
-	defer b.WriteString(")")
-	return keys(b)
-}
-
-func keysCondition(to dialect.Dialect, c Column, values []driver.Value) (func(*dialect.Builder) error, error) {
-	values = slices.DeleteFunc(slices.Clone(values), func(v driver.Value) bool { return v == nil })
-	if c.Logical == c.Actual || len(values) > maxFilterParams/2 && comparesAsStored(c) {
-		convert, err := Converter(c.Logical, c.Actual)
-		if err != nil {
-			return nil, err
-		}
-		stored := values
-		if convert != nil {
-			stored = nil
-			for _, v := range values {
-				if v, err := convert(v); err == nil { // no row holds a value that does not fit
-					stored = append(stored, v)
-				}
-			}
-		}
-		return func(b *dialect.Builder) error { return to.WriteIn(b, c.SQL, c.Actual, stored) }, nil
-	}
-	found := among(c, values)
-	return func(b *dialect.Builder) error {
-		found.Write(b)
-		return nil
-	}, nil
-}
-
-// comparesAsStored reports whether logical values that are equal are also equal on the member, once converted.
-func comparesAsStored(c Column) bool {
-	if c.Logical.Class == sqltype.Text {
-		return c.Actual.Class == sqltype.Text && equalityOf(c.Logical) == sameBytes && !c.Logical.Collation.PadSpace
-	}
-	return c.Logical.Class == sqltype.Int && c.Actual.Class == sqltype.Int && c.Logical.Engine != sqltype.SQLite ||
-		c.Logical.Class == sqltype.Int && c.Actual.Class == sqltype.Int && c.Actual.Engine != sqltype.SQLite
-}
-
-func among(c Column, carried []driver.Value) condition {
-	s := shape(c.Logical)
-	values := make([]plain, len(carried))
-	for i, v := range carried {
-		p, err := decode(s, v)
-		if err != nil {
-			return notNull(c).loosely()
-		}
-		if m, ok := p.(moment); ok {
-			p = m.Time
-		}
-		values[i] = p
-	}
-	if found := in(c, values, false); found.params <= maxFilterParams {
-		return found
-	}
-	return notNull(c).loosely()
-}
-
 // condition translates e, or NOT e. Negation is carried down to the comparisons, because the opposite of a condition
 // that keeps too much keeps too little.
 func (p *Printer) condition(e syntax.Expr, not bool) condition {
@@ -113,10 +46,7 @@ func (p *Printer) condition(e syntax.Expr, not bool) condition {
 	case *syntax.Binary:
 		return p.binary(e, not)
 	case *syntax.Between:
-		if e.Symmetric {
-			break
-		}
-		if !p.comparedAlike(e.Low, e.High) {
+		if e.Symmetric || !p.comparedAlike(e.Low, e.High) || !p.boundsTyped(e) {
 			break
 		}
 		if e.Not != not {
@@ -169,6 +99,13 @@ func (p *Printer) comparedAlike(list ...syntax.Expr) bool {
 	}
 	kinds := boolNumber(texts) + boolNumber(numbers) + boolNumber(floats) + boolNumber(others)
 	return p.home() == sqltype.SQLite || kinds <= 1 || p.home() == sqltype.Postgres && !others
+}
+
+// boundsTyped is false where MySQL may compare as floats because of one bound: it takes NULL for text.
+func (p *Printer) boundsTyped(e *syntax.Between) bool {
+	low, _ := p.constant(e.Low)
+	high, _ := p.constant(e.High)
+	return p.home() != sqltype.MySQL || low != nil && high != nil
 }
 
 func (p *Printer) unary(e *syntax.Unary, not bool) condition {

@@ -27,8 +27,10 @@ func shape(t sqltype.Type) sqltype.Type {
 		t.Class = sqltype.Bool
 	case t.Engine == sqltype.MySQL && strings.HasPrefix(name, "year"):
 		t.Class, t.Bits = sqltype.Int, 16
+	case t.Engine == sqltype.MySQL && strings.HasPrefix(name, "bit"):
+		t.Class, t.Bits, t.Unsigned = sqltype.Int, digits(strings.Trim(name, "bit()")), true
 	case t.Engine == sqltype.MySQL && t.Class == sqltype.Other && !strings.HasPrefix(name, "set") && !strings.HasPrefix(name, "inet"):
-		t.Class = sqltype.Bytes // BIT and geometry
+		t.Class = sqltype.Bytes // geometry
 	}
 	if t.Class == sqltype.Decimal && (t.Scale < 0 || t.Scale > t.Precision) {
 		t.Precision, t.Scale = 0, 0

@@ -31,6 +31,9 @@ type Printer struct {
 	Arg func(*syntax.Param) driver.Value
 	// Zone is where the MySQL driver reads the clock of a time.Time argument: the home member's loc. Nil means UTC.
 	Zone *time.Location
+
+	// uses counts the placeholders of each argument, once that is needed.
+	uses map[int]int
 }
 
 func (p *Printer) home() sqltype.Engine { return p.Source.Mode.Engine }
