@@ -1,6 +1,7 @@
 package member
 
 import (
+	"cmp"
 	"context"
 	"database/sql/driver"
 	"errors"
@@ -31,17 +32,13 @@ func newMySQL(at *location, p *pool) (Connector, error) {
 	if _, ok := at.param("strict"); ok {
 		return nil, errors.New("the driver has no parameter strict: set sql_mode instead") // it would panic
 	}
-	network, address := at.network, at.address
-	if network == "" {
-		network = "tcp"
-	}
-	if host, port, err := net.SplitHostPort(address); network == "tcp" && err != nil {
-		address = strings.Trim(address, "[]")
-	} else if network == "tcp" && host == "" {
-		address = net.JoinHostPort("127.0.0.1", port)
+	network, address := cmp.Or(at.network, "tcp"), at.address
+	if network == "tcp" {
+		host, port := splitAddress(address)
+		address = net.JoinHostPort(cmp.Or(host, "127.0.0.1"), cmp.Or(port, "3306"))
 	}
 	// With the server's own limit the driver sends large arguments in packets of their own.
-	dsn := fmt.Sprintf("%s(%s)/%s?maxAllowedPacket=0", network, address, url.PathEscape(at.name))
+	dsn := fmt.Sprintf("%s(%s)/%s?maxAllowedPacket=0", network, strings.ReplaceAll(address, "@", ""), url.PathEscape(at.name))
 	for _, p := range at.params {
 		// The driver splits a list of charsets without decoding it.
 		dsn += "&" + p.key + "=" + strings.ReplaceAll(url.QueryEscape(p.value), "%2C", ",")
@@ -49,6 +46,9 @@ func newMySQL(at *location, p *pool) (Connector, error) {
 	config, err := mysql.ParseDSN(dsn)
 	if err != nil {
 		return nil, err
+	}
+	if address != "" {
+		config.Addr = address // with any @, which the driver's parser would take for the end of a password
 	}
 	config.User, config.Passwd, config.Logger = at.user, at.password, &mysql.NopLogger{}
 	return &mysqlConnector{pool: p, config: config}, nil

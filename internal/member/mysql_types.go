@@ -34,6 +34,10 @@ func (c *mysqlConn) Describe(ctx context.Context, query dialect.Statement, width
 	if width == 0 {
 		return nil, nil
 	}
+	if mode := c.info.Mode; !mode.MariaDB && mode.Version >= 80031 {
+		// MySQL computes a derived table of one row while it plans, whatever the limit around it.
+		query.SQL = "(" + query.SQL + "\n) LIMIT 0"
+	}
 	query.SQL, query.Once = overNoRows(eachColumn(width, "c#, COLLATION(c#), COERCIBILITY(c#)"), query.SQL), true
 	r, err := c.Query(ctx, query)
 	if err != nil {

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"reflect"
 	"strings"
 	"sync/atomic"
@@ -37,10 +36,7 @@ type postgresConnector struct {
 func newPostgres(at *location, p *pool) (Connector, error) {
 	var hosts, ports []string
 	for address := range strings.SplitSeq(at.address, ",") {
-		host, port, err := net.SplitHostPort(address)
-		if err != nil {
-			host = strings.Trim(address, "[]")
-		}
+		host, port := splitAddress(address)
 		hosts, ports = append(hosts, host), append(ports, port)
 	}
 	if len(ports) > 1 {

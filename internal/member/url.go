@@ -3,6 +3,7 @@ package member
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"regexp"
 	"slices"
@@ -131,14 +132,14 @@ const memoryPath = ":memory:"
 const maxAtSigns = 64
 
 // parseServer takes the shortest user and password that leave a well-formed rest,
-// so that a password needs no escapes, and neither does an @ in a parameter.
+// so that a password needs no escapes.
 func (l *location) parseServer(rest string) error {
 	rest, ok := strings.CutPrefix(rest, "//")
 	if !ok {
 		return fmt.Errorf("write %s://user:password@host:port/database", l.scheme)
 	}
-	err := l.parseTarget(rest)
-	for at, tries := -1, 0; err != nil && tries < maxAtSigns; tries++ {
+	at, err := -1, l.parseTarget(rest)
+	for tries := 0; err != nil && tries < maxAtSigns; tries++ {
 		next := strings.IndexByte(rest[at+1:], '@')
 		if next < 0 {
 			break
@@ -153,6 +154,11 @@ func (l *location) parseServer(rest string) error {
 	}
 	if err != nil {
 		return err
+	}
+	// With an @ among the parameters, all before it could be a password. A wrong guess would show it, or send it astray.
+	if _, query, _ := strings.Cut(rest[at+1:], "?"); strings.Contains(query, "@") &&
+		(l.password != "" || strings.Contains(l.address, ":") && !l.hasLogin()) {
+		return errors.New("it can be read in two ways: write %40 for an @ in a parameter, and %3F for a ? in a password")
 	}
 	l.params = slices.DeleteFunc(l.params, l.takeParam)
 	return nil
@@ -191,15 +197,12 @@ func (l *location) parseTarget(target string) (err error) {
 		return errors.New("the address must be followed by /database and ?name=value&name=value, with any @, / or ; in the database escaped")
 	}
 	l.name = unescape(name)
-	if l.params, err = parseParams(query); err != nil {
-		return err
-	}
-	for _, p := range l.params {
-		if !hasPath && strings.Contains(p.value, "@") && !strings.EqualFold(p.key, "user") && !isSecret(p.key) {
-			return errors.New("write %40 for an @ in a parameter")
-		}
-	}
-	return nil
+	l.params, err = parseParams(query)
+	return err
+}
+
+func (l *location) hasLogin() bool {
+	return slices.ContainsFunc(l.params, func(p param) bool { return strings.EqualFold(p.key, "user") || isSecret(p.key) })
 }
 
 func (l *location) parseHosts(hosts string) error {
@@ -220,6 +223,15 @@ func (l *location) parseHosts(hosts string) error {
 		l.network = "unix"
 	}
 	return nil
+}
+
+// splitAddress parts host[:port], and takes the brackets off an IPv6 address.
+func splitAddress(address string) (host, port string) {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return strings.Trim(address, "[]"), ""
+	}
+	return host, port
 }
 
 func parseParams(query string) ([]param, error) {
