@@ -1,0 +1,315 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/federate/federate/internal/member"
+	"github.com/federate/federate/internal/route"
+	"github.com/federate/federate/txn"
+)
+
+// A read sees no transaction by halves if the sums of its members' snapshots agree. There are two ways to know them.
+//
+// A member that keeps one snapshot for all the read's statements is asked for its sums there, first.
+// Any other is watched: each statement carries the total in one more column, which costs no round trip.
+// Where it cannot, or returns no row, the sums are read after it. If those equal sums that were
+// read at any time before it, they were the same in between.
+
+// pin is what a read knows of one member before its statements.
+type pin struct {
+	sums *txn.Sums
+	// fixed means that the member's statements are sure to see those sums.
+	fixed bool
+	// exempt means that its statements lock what they read, or read what is not committed.
+	exempt bool
+}
+
+// start readies the members for the read's first statements.
+func (r *Reading) start(requests []Request, asked route.Set) error {
+	s, f := r.session, r.session.federation
+	r.started = true
+	if r.scope.OneStep {
+		r.scope.Members = asked
+	}
+	members := r.scope.Members
+	r.checked = r.checked && members.Len() > 1
+	if r.checked && r.scope.Effects {
+		r.checked = !slices.ContainsFunc(requests, func(q Request) bool { return f.shapeOf(s.links[q.Member].mode(), q.Statement.SQL).locks })
+	}
+	files := members.Intersect(f.files)
+	if !r.checked {
+		if s.tx != nil || files.Len() < 2 {
+			return nil
+		}
+		return r.each(r.jobs(files), false, "query", r.lockInOrder)
+	}
+	r.pins = make([]pin, len(s.links))
+	if r.wait == nil && r.scope.OneStep && !r.scope.Effects && files.Empty() {
+		if moving, err := r.allMoving(); moving || err != nil {
+			return err
+		}
+	}
+	return r.align()
+}
+
+// lockInOrder takes a file's read lock. Outside WAL mode, two readers that took them in different
+// orders could each wait behind a writer that waits for the other.
+func (r *Reading) lockInOrder(j *job) error {
+	if err := r.beginSnapshot(j); err != nil {
+		return err
+	}
+	_, err := queryRow(j.ctx, j.link.main.conn, touchFile)
+	return err
+}
+
+// allMoving reports whether each of the read's statements will take a snapshot of its own.
+func (r *Reading) allMoving() (bool, error) {
+	s := r.session
+	if s.tx == nil {
+		return true, nil
+	}
+	for i := range r.scope.Members.All() {
+		l := &s.links[i]
+		if s.tx.options.Isolation == 0 && l.main.isolation == 0 {
+			return false, nil
+		}
+		if v, err := l.view(r.ctx); v != movingView || err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// maxMissesWithOldSnapshot bounds the tries where a snapshot cannot be taken again. They help only
+// while the other member has yet to finish a commit.
+const maxMissesWithOldSnapshot = 5
+
+// align pins the members to sums that agree.
+func (r *Reading) align() error {
+	s, c := r.session, r.session.federation.coordinator
+	var joined route.Set
+	if s.tx != nil {
+		if err := s.admit(r.ctx, r.scope.Members.Minus(r.failed), readAccess); err != nil {
+			return err
+		}
+		onlyChance := r.scope.Effects
+		for i := range r.scope.Members.All() {
+			if l := &s.links[i]; l.branch != nil {
+				joined = joined.With(i)
+				v, err := l.view(r.ctx)
+				onlyChance = onlyChance || err == nil && v == fixedView && l.branch.sums == nil && !l.branch.locked
+			}
+		}
+		if onlyChance && c.Busy() {
+			if err := r.awaitAgreement(true); err != nil {
+				return err
+			}
+		}
+	}
+	for {
+		tear, err := r.pinAll()
+		if tear == nil || err != nil {
+			return err
+		}
+		r.unpin(joined)
+		if a, b := tear.Members(); joined.Has(a) && r.pins[a].fixed || joined.Has(b) && r.pins[b].fixed {
+			if tear = nil; r.waiter().Misses() >= maxMissesWithOldSnapshot {
+				return r.blameOldSnapshot()
+			}
+		}
+		if err := r.miss(tear); err != nil {
+			return err
+		}
+	}
+}
+
+// pinAll reads each member's sums, and compares them.
+func (r *Reading) pinAll() (*txn.Tear, error) {
+	f := r.session.federation
+	files := r.scope.Members.Intersect(f.files)
+	if err := r.each(r.jobs(files), false, "query", r.pinOne); err != nil {
+		return nil, err
+	}
+	if err := r.each(r.jobs(r.scope.Members.Minus(files)), true, "query", r.pinOne); err != nil {
+		return nil, err
+	}
+	tear := r.compare()
+	if tear == nil || files.Empty() {
+		return tear, nil
+	}
+	// A file gave only its total, which is all that a read of every member needs.
+	err := r.each(r.jobs(files), false, "query", func(j *job) (err error) {
+		if p := &r.pins[j.link.member]; !p.sums.Detailed() {
+			p.sums, err = f.coordinator.ReadSums(j.ctx, j.link.member, plainConn{j.link.main.conn})
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return r.compare(), nil
+}
+
+func (r *Reading) compare() *txn.Tear {
+	sums := make([]*txn.Sums, 0, r.scope.Members.Len())
+	for i := range r.scope.Members.Minus(r.failed).All() {
+		if !r.pins[i].exempt {
+			sums = append(sums, r.pins[i].sums)
+		}
+	}
+	return r.session.federation.coordinator.Compare(sums)
+}
+
+func (r *Reading) pinOne(j *job) (err error) {
+	l, p := j.link, &r.pins[j.link.member]
+	if r.session.tx == nil {
+		for again := true; ; again = false {
+			if err = r.beginSnapshot(j); err != nil {
+				return err
+			}
+			p.fixed = true
+			if p.sums, err = l.readSums(j.ctx); err != nil || l.main.conn.TxState() != member.Aborted || !again {
+				return err
+			}
+			l.dropSnapshot(j.ctx) // our table has been dropped since it was last read
+		}
+	}
+	if err := l.join(j.ctx); err != nil {
+		return err
+	}
+	v, err := l.view(j.ctx)
+	*p = pin{sums: l.branch.sums, fixed: v == fixedView, exempt: v == currentView}
+	if err == nil && !p.exempt && p.sums == nil {
+		if p.sums, err = l.readSums(j.ctx); p.fixed {
+			l.branch.sums = p.sums
+		}
+	}
+	return err
+}
+
+func (l *link) readSums(ctx context.Context) (*txn.Sums, error) {
+	c, conn := l.session.federation.coordinator, plainConn{l.main.conn}
+	if l.engine.traits().file {
+		if rows, err := conn.Query(ctx, "SELECT "+c.TotalSQL(l.member)); err == nil {
+			if total, ok := rows[0][0].(int64); ok && total >= 0 {
+				return c.SumsOf(l.member, total), nil
+			}
+		} else if txn.Classify(err) != txn.NoTable {
+			return nil, err
+		}
+	}
+	return c.ReadSums(ctx, l.member, conn)
+}
+
+// unpin lets go of the snapshots that can be taken again.
+func (r *Reading) unpin(keep route.Set) {
+	_ = r.endSnapshots() // nothing was read in them
+	for i := range r.scope.Members.Minus(keep).All() {
+		if l := &r.session.links[i]; l.branch != nil && r.pins[i].fixed {
+			l.leave(r.ctx)
+		}
+	}
+}
+
+// awaitAgreement waits until the members agree as they are now, seen from outside any transaction.
+func (r *Reading) awaitAgreement(pause bool) error {
+	c := r.session.federation.coordinator
+	if pause {
+		r.waiter().Pause(r.ctx)
+	}
+	for {
+		jobs := r.jobs(r.scope.Members)
+		// A member that does not answer here will fail the read's own statement.
+		probe := Reading{session: r.session, ctx: r.ctx, timeout: r.timeout, partial: true, aside: true}
+		err := probe.each(jobs, true, "query", func(j *job) (err error) {
+			if j.link.branch == nil || !j.link.branch.locked {
+				j.sums, err = c.ReadSums(j.ctx, j.link.member, nil)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		var sums []*txn.Sums
+		for i := range jobs {
+			if jobs[i].sums != nil {
+				sums = append(sums, jobs[i].sums)
+			}
+		}
+		tear := c.Compare(sums)
+		if tear == nil {
+			return nil
+		}
+		if err := r.miss(tear); err != nil {
+			return err
+		}
+	}
+}
+
+// blameOldSnapshot fails the transaction so that its user tries again, unless that could not help.
+func (r *Reading) blameOldSnapshot() error {
+	if err := r.awaitAgreement(false); err != nil {
+		return err
+	}
+	return r.conflict()
+}
+
+// conflict ends the transaction as a serialization failure does.
+func (r *Reading) conflict() error {
+	s := r.session
+	err := s.home().engine.traits().protocol.Serialization("federate: the members' snapshots hold different parts of another transaction")
+	s.lose(r.ctx, err)
+	return err
+}
+
+func (r *Reading) waiter() *txn.Wait {
+	if r.wait == nil {
+		r.wait = r.session.federation.coordinator.NewWait()
+	}
+	return r.wait
+}
+
+func (r *Reading) miss(tear *txn.Tear) error {
+	err := r.waiter().Miss(r.ctx, tear)
+	if errors.Is(err, txn.ErrChurn) {
+		return r.conflict()
+	}
+	if err != nil {
+		r.session.abort(r.ctx)
+	}
+	return err
+}
+
+// resume lets other transactions commit again.
+func (r *Reading) resume() {
+	if r.wait != nil {
+		r.wait.Done()
+	}
+}
+
+// startOver forgets an attempt that saw, or may have seen, a transaction by halves.
+func (r *Reading) startOver() error {
+	r.closeStreams()
+	_ = r.endSnapshots() // what was read in them is thrown away
+	r.started, r.sources = false, route.Set{}
+	return r.miss(nil)
+}
+
+// alignAll takes the transaction's snapshot on every member that is up.
+func (s *Session) alignAll(ctx context.Context, first access) error {
+	all := route.FirstN(len(s.links))
+	if first == writeAccess {
+		// A file's write lock fixes what it holds, and a snapshot would keep the write from waiting for that lock.
+		all = all.Minus(s.federation.files)
+	}
+	r := s.newReading(ctx, Scope{Members: all})
+	if !r.checked {
+		return nil
+	}
+	defer r.Close()
+	s.tx.align = false
+	r.partial, r.pins = true, make([]pin, len(s.links))
+	return r.align()
+}
