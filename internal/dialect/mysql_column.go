@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// mysqlKeyChars is the widest text that both engines index in a derived table.
+	// mysqlKeyChars is the most text that both engines put in one index of a derived table.
 	mysqlKeyChars = 240
 	// mysqlVarcharChars is the widest VARCHAR in every character set.
 	mysqlVarcharChars = 16383
@@ -75,7 +75,22 @@ type columnValues struct {
 	column   int
 }
 
-func (c columnValues) indexed() bool { return slices.Contains(c.relation.Indexed, c.column) }
+// keyWidth returns a narrower width for a column that is looked up and whose type is too wide for an index.
+// The relation's indexed strings share mysqlKeyChars, since one index may hold them all.
+func (c columnValues) keyWidth(longest int) (int, bool) {
+	r := c.relation
+	if !slices.Contains(r.Indexed, c.column) || longest > mysqlKeyChars {
+		return 0, false
+	}
+	sharers := 0
+	for _, i := range r.Indexed {
+		if class := r.Columns[i].Type.Class; i == c.column || class == sqltype.Text || class == sqltype.Bytes {
+			sharers++
+		}
+	}
+	width, declared := max(mysqlKeyChars/sharers, longest, 1), r.Columns[c.column].Type.Length
+	return width, declared == 0 || declared > width
+}
 
 // largest returns the greatest measure of a value that is not NULL.
 func (c columnValues) largest(measure func(driver.Value) int) int {
@@ -150,12 +165,13 @@ var mysqlTextBytes = map[string]int{"tinytext": 1<<8 - 1, "text": 1<<16 - 1, "me
 func mysqlText(t sqltype.Type, values columnValues) mysqlColumn {
 	longest, kind := values.largest(countChars), mysqlKind(t)
 	width := max(t.Length, longest, 1)
+	keyWidth, narrowed := values.keyWidth(longest)
 	var name string
 	switch {
+	case narrowed:
+		name = fmt.Sprintf("varchar(%d)", keyWidth)
 	case kind == "char" && width <= 255:
 		name = fmt.Sprintf("char(%d)", width)
-	case values.indexed() && longest <= mysqlKeyChars && (t.Length == 0 || t.Length > mysqlKeyChars):
-		name = fmt.Sprintf("varchar(%d)", mysqlKeyChars)
 	case !strings.HasSuffix(kind, "text") && width <= mysqlVarcharChars:
 		name = fmt.Sprintf("varchar(%d)", width)
 	case longest*utf8.UTFMax < mysqlTextBytes[kind]:
@@ -174,9 +190,9 @@ func mysqlBytes(t sqltype.Type, values columnValues) mysqlColumn {
 	c := mysqlColumn{encode: appendHex, declared: "longtext CHARACTER SET ascii", decode: "UNHEX(@)", cast: "UNHEX(@)"}
 	longest := values.largest(countBytes)
 	width := max(t.Length, longest, 1)
-	switch {
-	case values.indexed() && longest <= mysqlKeyChars && (t.Length == 0 || t.Length > mysqlKeyChars):
-		width = mysqlKeyChars
+	switch keyWidth, narrowed := values.keyWidth(longest); {
+	case narrowed:
+		width = keyWidth
 	case strings.HasSuffix(mysqlKind(t), "blob") || width > mysqlVarcharChars:
 		// MariaDB's length for UNHEX of a whole LONGTEXT overflows to zero, and a derived table then drops every byte.
 		c.decode = fmt.Sprintf("UNHEX(LEFT(@, %d))", 2*(1<<bits.Len(uint(max(width, math.MaxUint16)))-1)) //nolint:gosec // width is positive
@@ -230,6 +246,9 @@ func mysqlOther(column Column, values columnValues) mysqlColumn {
 		t.Length = 1
 		c := mysqlText(t, values)
 		c.mouldModel = column.Model
+		if t.Labels != "" {
+			c.encode = labelEncoder(t.Labels)
+		}
 		return c
 	case addressTypes[t.Name] != "":
 		cast := "CAST(@ AS " + addressTypes[t.Name] + ")"
@@ -244,11 +263,20 @@ func mysqlOther(column Column, values columnValues) mysqlColumn {
 		return mysqlColumn{encode: appendUnsigned, declared: "bigint unsigned", mouldType: name}
 	case slices.Contains(geometryKinds, kind):
 		t.Name = "blob" // a geometry column takes the bytes that it gives
-		c := mysqlBytes(t, columnValues{&Relation{Rows: values.relation.Rows}, values.column})
+		c := mysqlBytes(t, values)
 		c.cast, c.mouldExpr = "", "ST_GeomFromText(@)"
 		return c
 	default:
 		return mysqlColumn{encode: onlyNull, declared: "int", decode: "NULL"}
+	}
+}
+
+// labelEncoder refuses a label that the ENUM lacks, which would be stored as the empty error value.
+func labelEncoder(labels string) encoder {
+	positions := labelPositions(labels)
+	return func(dst []byte, v driver.Value) ([]byte, bool) {
+		out, ok := appendText(dst, v)
+		return out, ok && (view(v) == "" || positions[view(v)] > 0)
 	}
 }
 

@@ -81,13 +81,31 @@ func (d digits) compare(o digits) int {
 	return order
 }
 
-// decimalText returns an exact number's text in any form that a driver returns it, or nil for another value.
-func decimalText(v driver.Value) []byte {
-	if text, ok := v.([]byte); ok {
-		return text
+// decimalText returns a number's text, whatever form a driver gave it, or nil for another value.
+func decimalText(v driver.Value) (text []byte) {
+	switch v := v.(type) {
+	case []byte:
+		text = v
+	case float64:
+		text = appendFloat(nil, v, 'f')
+	case float32:
+		text = appendFloat(nil, float64(v), 'f')
+	default:
+		text, _ = appendExact(nil, v)
 	}
-	text, _ := appendExact(nil, v)
 	return text
+}
+
+// appendFloat spells infinities as PostgreSQL does.
+func appendFloat(dst []byte, f float64, format byte) []byte {
+	switch {
+	case math.IsInf(f, 1):
+		return append(dst, "Infinity"...)
+	case math.IsInf(f, -1):
+		return append(dst, "-Infinity"...)
+	default:
+		return strconv.AppendFloat(dst, f, format, -1, 64)
+	}
 }
 
 func appendExact(dst []byte, v driver.Value) ([]byte, bool) {

@@ -3,7 +3,6 @@ package dialect
 import (
 	"bytes"
 	"database/sql/driver"
-	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -44,14 +43,7 @@ func postgresEncoder(t sqltype.Type) encoder {
 
 func appendPostgresFloat(dst []byte, v driver.Value) ([]byte, bool) {
 	f, ok := asFloat(v)
-	switch {
-	case math.IsInf(f, 1):
-		return append(dst, "Infinity"...), ok
-	case math.IsInf(f, -1):
-		return append(dst, "-Infinity"...), ok
-	default:
-		return strconv.AppendFloat(dst, f, 'g', -1, 64), ok
-	}
+	return appendFloat(dst, f, 'g'), ok
 }
 
 func postgresTimeEncoder(t sqltype.Type) encoder {

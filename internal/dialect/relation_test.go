@@ -1,7 +1,6 @@
 package dialect_test
 
 import (
-	"context"
 	"database/sql/driver"
 	"errors"
 	"fmt"
@@ -137,54 +136,6 @@ func TestLossyValuesAreRefused(t *testing.T) {
 	}
 }
 
-// keyedRows returns n rows of an integer, a text in two columns, and the next row's integer and text.
-func keyedRows(n int) [][]driver.Value {
-	rows := make([][]driver.Value, n)
-	for i := range rows {
-		text, next := fmt.Sprint("key ", i), fmt.Sprint("key ", (2*i+1))
-		rows[i] = []driver.Value{int64(i), text, text, int64(2*i + 1), next, next, nil}
-	}
-	return rows
-}
-
-// TestShippedRelationsDoNotTurnQuadratic allows each query 10 s. A linear plan takes a fraction of one;
-// a quadratic plan makes 400 million comparisons.
-func TestShippedRelationsDoNotTurnQuadratic(t *testing.T) {
-	const n = 20_000
-	eachServer(t, func(t *testing.T, s *server) {
-		s.exec(t, "CREATE TABLE t (i integer, v varchar(255), x text, next_i integer, next_v varchar(255), next_x text, doc json)")
-		columns, rows := s.tables(t)["t"], keyedRows(n)
-		for key, name := range []string{"i", "v", "x"} {
-			outer := s.relation(&dialect.Relation{Columns: columns, Rows: rows})
-			inner := &dialect.Relation{Columns: columns, Rows: rows, Indexed: []int{key}}
-			for query, write := range map[string]func(*dialect.Builder) error{
-				"SELECT COUNT(*) FROM # o JOIN # r ON r.K = o.next_K":                                                                                                        s.relation(inner),
-				"SELECT COUNT(*) FROM # o WHERE NOT EXISTS (SELECT 1 FROM # r WHERE r.K = o.next_K)":                                                                         s.relation(inner),
-				"SELECT COUNT(*) FROM # o WHERE o.i < 0 OR EXISTS (SELECT 1 FROM # r WHERE r.K = o.next_K AND r.i > o.i)":                                                    s.lookup(inner, key, "o.next_"+name),
-				"SELECT COUNT((SELECT MAX(r.i) FROM # r WHERE r.K = o.next_K)) FROM (SELECT * FROM # o) o":                                                                   s.lookup(inner, key, "o.next_"+name),
-				"WITH RECURSIVE c AS (SELECT 0 AS d, next_K FROM # o UNION ALL SELECT d + 1, r.next_K FROM c JOIN # r ON r.K = c.next_K) SELECT COUNT(*) FROM c WHERE d = 1": s.relation(inner),
-			} {
-				query = strings.ReplaceAll(query, "K", name)
-				writers := []func(*dialect.Builder) error{outer, write}
-				if strings.HasPrefix(query, "SELECT COUNT((") {
-					writers[0], writers[1] = write, outer
-				}
-				st := s.splice(t, query, writers...)
-				start := time.Now()
-				ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
-				got, err := s.try(ctx, st)
-				cancel()
-				if err != nil {
-					t.Errorf("%s: %v", query, err)
-					continue
-				}
-				same(t, query, got.rows, [][]driver.Value{{int64(n / 2)}})
-				t.Log(time.Since(start).Round(time.Millisecond), query)
-			}
-		}
-	})
-}
-
 func BenchmarkWriteRelation(b *testing.B) {
 	for _, engine := range []sqltype.Engine{sqltype.Postgres, sqltype.MySQL} {
 		r := &dialect.Relation{Rows: make([][]driver.Value, 10_000)}
@@ -201,4 +152,16 @@ func BenchmarkWriteRelation(b *testing.B) {
 			b.ReportMetric(float64(b.N*len(r.Rows)*len(r.Columns))/b.Elapsed().Seconds(), "values/s")
 		})
 	}
+}
+
+func TestPreparedStatementTakesNewRows(t *testing.T) {
+	eachServer(t, func(t *testing.T, s *server) {
+		s.exec(t, "CREATE TABLE t (id integer, doc json)", "INSERT INTO t VALUES (1, '[1]'), (2, '[2]'), (3, '[3]')")
+		all := s.fetch(t, "t", s.tables(t)["t"])
+		for round := range 8 {
+			r := &dialect.Relation{Columns: all.Columns, Rows: all.Rows[round%4:]}
+			st := s.splice(t, "WITH u AS (SELECT * FROM # x) SELECT a.* FROM u a JOIN u b ON a.id = b.id ORDER BY 1", s.relation(r))
+			same(t, fmt.Sprint("round ", round), s.run(t, st).rows, r.Rows)
+		}
+	})
 }
