@@ -80,7 +80,7 @@ func foldingOf(t sqltype.Type) *folding {
 	}
 }
 
-// repertoireOf tells which characters past ASCII the column stores as they are. MySQL may store ? for another.
+// repertoireOf tells which characters the column stores as they are. MySQL may store ? for another.
 func repertoireOf(t sqltype.Type) func(rune) bool {
 	switch charset := charsetOf(t); {
 	case t.Engine != sqltype.MySQL || charset == "utf8mb4" || charset == "utf16" || charset == "utf32":
@@ -89,10 +89,10 @@ func repertoireOf(t sqltype.Type) func(rune) bool {
 		return func(r rune) bool { return r <= lastBasic }
 	case charset == "latin1":
 		return func(r rune) bool {
-			return r >= 0xA0 && r <= 0xFF || strings.ContainsRune("€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ", r)
+			return r < utf8.RuneSelf || r >= 0xA0 && r <= 0xFF || r <= '™' && strings.ContainsRune("€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ", r)
 		}
 	default:
-		return func(rune) bool { return false }
+		return func(r rune) bool { return r < utf8.RuneSelf }
 	}
 }
 
@@ -163,7 +163,7 @@ func appendJamo(form []byte, syllable rune) []byte {
 }
 
 // foldTailored keeps only what no language's rules equate. Some ignore punctuation or leading zeros,
-// some take i, j and y or u, v and w for one letter, and Hungarian reads ccs as cscs and ggy as gygy.
+// some take i, j and y or u, v and w for one letter, Lithuanian reads ch as c, and Hungarian ccs as cscs and ggy as gygy.
 func foldTailored(text string) (string, error) {
 	var form []byte
 	for _, r := range foldASCII(text) {
@@ -175,7 +175,7 @@ func foldTailored(text string) (string, error) {
 		if c == 'v' || c == 'w' {
 			c = 'u'
 		}
-		if strings.IndexByte("123456789abcdefghklmnopqrtux", c) >= 0 && (len(form) == 0 || form[len(form)-1] != c) {
+		if strings.IndexByte("123456789abcdefgklmnopqrtux", c) >= 0 && (len(form) == 0 || form[len(form)-1] != c) {
 			form = append(form, c)
 		}
 	}

@@ -39,6 +39,17 @@ type span struct{ low, high key }
 
 func exactly(k key) span { return span{k, k} }
 
+// cover returns the least span that holds both.
+func (s span) cover(other span) span {
+	if other.low.compare(s.low) < 0 {
+		s.low = other.low
+	}
+	if other.high.compare(s.high) > 0 {
+		s.high = other.high
+	}
+	return s
+}
+
 func intKey(n int64) key { return key{kind: numberKey, n: n} }
 
 func (k key) asDecimal() *apd.Decimal {

@@ -140,7 +140,6 @@ type exactDomain struct {
 	sqltype.Type
 	// least and most are what MySQL stores for a value out of range, where it does not refuse it.
 	least, most key
-	year        bool
 }
 
 func newExactDomain(t sqltype.Type) exactDomain {
@@ -154,9 +153,7 @@ func newExactDomain(t sqltype.Type) exactDomain {
 	if t.Engine != sqltype.MySQL {
 		return d
 	}
-	d.year = strings.HasPrefix(strings.ToLower(t.Name), "year")
 	switch {
-	case d.year:
 	case d.Class == sqltype.Int && d.Bits > 0 && t.Unsigned:
 		most, _ := readNumber(uint64(math.MaxUint64)>>(64-d.Bits), t.Engine)
 		d.most = decimalKey(most.Decimal)
@@ -176,10 +173,10 @@ func newExactDomain(t sqltype.Type) exactDomain {
 func (d exactDomain) traits() traits { return traits{family: "number", ordered: true, integers: true} }
 
 func (d exactDomain) stored(v driver.Value) (span, error) {
-	if n, isInt := v.(int64); isInt && d.Scale >= 0 && !d.year {
+	if n, isInt := v.(int64); isInt && d.Scale >= 0 {
 		return exactly(d.clamp(intKey(n))), nil
 	}
-	n, err := d.read(v)
+	n, err := readNumber(v, d.Engine)
 	if err != nil {
 		return span{}, err
 	}
@@ -201,16 +198,8 @@ func (d exactDomain) stored(v driver.Value) (span, error) {
 	return span{even, away}, nil
 }
 
-func (d exactDomain) read(v driver.Value) (number, error) {
-	n, err := readNumber(v, d.Engine)
-	if err == nil && d.year && (n.Exponent != 0 && !n.double || toFloat(n.Decimal) < 1901 || toFloat(n.Decimal) > 2155) {
-		err = errors.New("it is not a year from 1901 to 2155")
-	}
-	return n, err
-}
-
 func (d exactDomain) round(n *apd.Decimal, rounding apd.Rounder) key {
-	exponent := int32(-d.Scale) //nolint:gosec // a scale has at most four digits
+	exponent := int32(-d.Scale)
 	if n.Exponent < exponent {
 		context := apd.Context{Precision: 4 * maxDigits, MaxExponent: apd.MaxExponent, MinExponent: apd.MinExponent, Rounding: rounding}
 		rounded := new(apd.Decimal)
@@ -234,19 +223,25 @@ func (d exactDomain) clamp(k key) key {
 }
 
 func (d exactDomain) compared(v driver.Value) (span, error) {
-	if n, isInt := v.(int64); isInt && !d.year {
+	if n, isInt := v.(int64); isInt {
 		return exactly(intKey(n)), nil
 	}
-	n, err := d.read(v)
+	n, err := readNumber(v, d.Engine)
 	if err != nil {
 		return span{}, err
 	}
+	keys := exactly(decimalKey(n.Decimal))
+	if d.Engine != sqltype.MySQL {
+		return keys, nil
+	}
 	// MySQL may compare a number with text or a float as two doubles, which long values share.
 	wideColumn := d.Class == sqltype.Decimal && (d.Precision > doubleDigits || d.Precision == 0)
-	if d.Engine == sqltype.MySQL && (n.double || n.text) && (wideColumn || !survivesDouble(n.Decimal)) {
-		return aroundFloat(toFloat(n.Decimal)), nil
+	if (n.double || n.text) && (wideColumn || !survivesDouble(n.Decimal)) {
+		keys = aroundFloat(toFloat(n.Decimal))
 	}
-	return exactly(decimalKey(n.Decimal)), nil
+	// An index lookup may take the value as the column would store it, so that '2.5' finds 3.
+	kept, err := d.stored(v)
+	return keys.cover(kept), err
 }
 
 func (d exactDomain) written(text string) (key, error) { return writtenNumber(text) }

@@ -51,6 +51,8 @@ func newTextDomain(t sqltype.Type, ranged bool) (*textDomain, error) {
 	switch {
 	case name == `"char"`:
 		return nil, errKeyType
+	case t.Engine == sqltype.MySQL && slices.Contains([]string{"big5", "macce", "swe7"}, charsetOf(t)):
+		return nil, errors.New("its character set confuses even ASCII characters: use utf8mb4")
 	case name == "name":
 		d.maxBytes = 63
 	case t.Engine == sqltype.MySQL:
@@ -120,7 +122,7 @@ func (d *textDomain) keyOf(text string) (span, error) {
 		return span{}, fmt.Errorf("it is longer than the column's %d bytes", d.maxBytes)
 	}
 	for _, r := range text {
-		if r >= utf8.RuneSelf && !d.holds(r) {
+		if !d.holds(r) {
 			return span{}, fmt.Errorf("%U is not known to be in character set %s: use utf8mb4", r, charsetOf(d.Type))
 		}
 	}
@@ -238,6 +240,9 @@ func (d uuidDomain) compared(v driver.Value) (span, error) {
 	id, err := hex.DecodeString(strings.ReplaceAll(text, "-", ""))
 	if err != nil || len(id) != 16 || text[0] == '-' || text[len(text)-1] == '-' {
 		return span{}, errors.New("it is not a UUID of 32 hex digits")
+	}
+	if d.engine == sqltype.MySQL && id[6] >= 0x80 && id[8] > 0 && id[8] <= 0x80 {
+		return span{}, errors.New("some releases of MariaDB take a UUID of this version and variant for NULL")
 	}
 	return exactly(key{kind: textKey, text: fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])}), nil
 }

@@ -170,15 +170,8 @@ func (d timeDomain) compared(v driver.Value) (span, error) {
 	}
 	low, high, err := d.read(v)
 	least, most := d.keep(low, high)
-	return span{
-		d.key(earlier(least, low)),
-		d.key(later(most, high.Round(time.Microsecond))),
-	}, err
+	return span{d.key(least), d.key(most)}.cover(span{d.key(low), d.key(high.Round(time.Microsecond))}), err
 }
-
-func earlier(a, b time.Time) time.Time { return time.UnixMicro(min(a.UnixMicro(), b.UnixMicro())) }
-
-func later(a, b time.Time) time.Time { return time.UnixMicro(max(a.UnixMicro(), b.UnixMicro())) }
 
 // written takes a bound without an offset to be in UTC, so that a rule means the same in every session.
 func (d timeDomain) written(text string) (key, error) {
