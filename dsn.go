@@ -82,11 +82,15 @@ func cutDSNOptions(dsn string) (options, members string, err error) {
 	return "", "", errors.New("the options have no closing ], or a quote or parenthesis in them is left open: " + form)
 }
 
+var optionWord = regexp.MustCompile(`^[\pL\pN_.@-]*`)
+
 func (c *Config) readOptions(text string) error {
 	var seen []string
 	for _, item := range splitItems(text, ',') {
-		name, value, hasValue := strings.Cut(item, "=")
-		o, err := findOption(strings.TrimSpace(name))
+		// Only the first word is taken for a name, so that an error shows nothing of a misplaced user:password.
+		name := optionWord.FindString(item)
+		value, hasValue := strings.CutPrefix(strings.TrimSpace(item[len(name):]), "=")
+		o, err := findOption(name)
 		switch {
 		case err != nil && !hasValue && len(seen) > 0:
 			return fmt.Errorf("what follows option %s is not option=value: put , between options and ; between the items of one", seen[len(seen)-1])
@@ -95,7 +99,7 @@ func (c *Config) readOptions(text string) error {
 		case slices.Contains(seen, o.Name):
 			return fmt.Errorf("option %s is given twice: give it once, with ; between the items of a list", o.Name)
 		case !hasValue:
-			return fmt.Errorf("option %s has no value: write %s=%s", o.Name, o.Name, o.Allowed[0])
+			return fmt.Errorf("no = follows option %s: write %s=%s", o.Name, o.Name, o.Allowed[0])
 		}
 		for i := range outerBytes(value) {
 			if value[i] == '=' {
@@ -115,7 +119,7 @@ func (c *Config) readOptions(text string) error {
 
 // quoteHarmless quotes a piece of the options for an error, unless it may be a misplaced URL or password.
 func quoteHarmless(text string) string {
-	if strings.ContainsAny(text, "@=") || strings.Contains(text, "://") {
+	if strings.ContainsAny(text, "@=/") {
 		return "(hidden, as it may hold a password)"
 	}
 	return fmt.Sprintf("%.80q", text)
