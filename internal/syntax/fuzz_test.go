@@ -108,16 +108,19 @@ func checkTree(t *testing.T, source *syntax.Source, tree syntax.Statement) {
 	t.Helper()
 	var params []*syntax.Param
 	nodes, whole := 0, true
+	tableCalls := map[syntax.Node]bool{} // these follow the grammar of FROM
 	syntax.Walk(tree, func(n syntax.Node) bool {
 		nodes++
 		checkSpans(t, source, n)
 		switch n := n.(type) {
 		case *syntax.Param:
 			params = append(params, n)
+		case *syntax.TableFunc:
+			syntax.Children(n, func(call syntax.Node) { tableCalls[call] = true })
 		case *syntax.Definition, *syntax.Command, *syntax.Setting, *syntax.TxControl:
 			whole = false // these pass over tokens
 		}
-		if x, ok := n.(syntax.Expr); ok && whole && nodes < 200 {
+		if x, ok := n.(syntax.Expr); ok && whole && nodes < 200 && !tableCalls[n] {
 			checkReparse(t, source, x)
 		}
 		return true
@@ -209,8 +212,6 @@ func standsAlone(source *syntax.Source, x syntax.Expr) bool {
 		alone = first != "[" && first != "." && slices.Contains([]string{"SUBSCRIPT", "FIELD SELECTION", "MATCH AGAINST"}, x.What)
 	case *syntax.Binary:
 		alone = x.Op != "AT TIME ZONE" || source.Mode.Engine == postgres.Engine
-	case *syntax.Call:
-		alone = !slices.Contains([]string{"json_table", "xmltable"}, x.Func)
 	}
 	syntax.Walk(x, func(n syntax.Node) bool {
 		if call, ok := n.(*syntax.Call); ok && call.Func == "values" {

@@ -18,7 +18,9 @@ func (p *parser) setting() Statement {
 		s.Names = []string{"database"}
 	case p.postgres && p.accept("DISCARD"):
 		s.Names = []string{lowerASCII(p.expectAny("ALL", "PLANS", "SEQUENCES", "TEMP", "TEMPORARY"))}
-		s.Names[0] = strings.TrimSuffix(s.Names[0], "orary")
+		if s.Names[0] == "temporary" {
+			s.Names[0] = "temp"
+		}
 	case p.postgres && p.acceptAny("SET", "RESET") != "":
 		p.postgresSet(s)
 	default:

@@ -61,7 +61,11 @@ func (p *parser) explain() Statement {
 	case p.sqlite:
 		p.acceptPhrase("QUERY PLAN")
 	case p.postgres && p.key == "(" && p.peek(1) != "(" && !p.startsQuery(p.i+1):
-		parenList(p, func() bool { return p.explainOption(e) })
+		p.next()
+		for more := true; more; more = p.accept(",") {
+			p.explainOption(e)
+		}
+		p.expect(")")
 	default:
 		p.explainWords(e)
 	}
@@ -85,8 +89,8 @@ func (p *parser) explainWords(e *Explain) {
 
 var falseWords = words("false off 0")
 
-// explainOption reads one of PostgreSQL's options and reports whether it is on.
-func (p *parser) explainOption(e *Explain) bool {
+// explainOption reads one of PostgreSQL's options.
+func (p *parser) explainOption(e *Explain) {
 	name, on := p.label().Name, true
 	if p.kind == Number {
 		on = !falseWords[p.src.text(p.expectKind(Number, "").Span)]
@@ -96,7 +100,6 @@ func (p *parser) explainOption(e *Explain) bool {
 	if name == "analyze" || name == "analyse" {
 		e.Analyze = on
 	}
-	return on
 }
 
 // txControl reads a statement that controls a transaction, or returns nil.

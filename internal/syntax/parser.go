@@ -187,9 +187,10 @@ func (p *parser) expectKind(kind TokenKind, what string) Token {
 	return p.tokens[p.i-1]
 }
 
-var kindNames = [...]string{
+// kindNames describes the tokens that an error must not quote.
+var kindNames = map[TokenKind]string{
 	0: "the end of the statement", QuotedName: "a quoted name", Number: "a number", String: "a string",
-	BitString: "a string", Placeholder: "a placeholder", VariableName: "a variable", Operator: "",
+	BitString: "a string", Placeholder: "a placeholder", VariableName: "a variable",
 }
 
 func (p *parser) expected(what string) {

@@ -70,15 +70,12 @@ func (s *server) exec(statement string) {
 // parse returns the SELECT of a query that the server accepts, or nil after reporting that we do not.
 func (s *server) parse(query string) (*syntax.Source, *syntax.Select) {
 	s.Helper()
-	source, err := syntax.Lex(s.mode, query)
-	if err == nil {
-		var tree syntax.Statement
-		if tree, err = source.Parse(); err == nil {
-			return source, tree.(*syntax.Query).Body.(*syntax.Select)
-		}
+	source, tree, err := parse(s.mode, query)
+	if err != nil {
+		s.Errorf("%q: %v", query, err)
+		return nil, nil
 	}
-	s.Errorf("%q: %v", query, err)
-	return nil, nil
+	return source, tree.(*syntax.Query).Body.(*syntax.Select)
 }
 
 // bracketed returns n's text with parentheses around each operator and join.
@@ -115,7 +112,7 @@ func (s *server) checkShapes(rounds int, query func() string) {
 			}
 		}
 	}
-	if accepted < rounds/10 {
+	if accepted <= rounds/10 {
 		s.Errorf("the server accepted only %d of %d queries", accepted, rounds)
 	}
 }
@@ -131,6 +128,9 @@ func TestEngines_Precedence(t *testing.T) {
 	t.Run("mysql", func(t *testing.T) {
 		s := openServer(t, testdb.MySQL)
 		check(s, "mysql")
+		for _, sum := range []string{"INTERVAL 1 DAY + 20250101 = 20250102", "INTERVAL 1 DAY + 20250101 AND 1", "20250101 + INTERVAL 1 DAY + 100"} {
+			s.checkShapes(1, func() string { return "SELECT " + sum })
+		}
 		s.exec("SET sql_mode = 'PIPES_AS_CONCAT'")
 		s.mode.PipesAsConcat = true
 		check(s, "mysql")
@@ -252,5 +252,35 @@ func (s *server) checkKeyword(word, quoted string) {
 		if _, block := s.parse(text); block != nil && !isName(block) {
 			s.Errorf("%s: %s is not read as a name", text, word)
 		}
+	}
+}
+
+// TestEngines_SystemViews reads the servers' own views, which are long, real and in the style that a catalog prints.
+func TestEngines_SystemViews(t *testing.T) {
+	for engine, query := range map[testdb.Engine]string{
+		testdb.Postgres: "SELECT definition FROM pg_views",
+		testdb.MySQL:    "SELECT view_definition FROM information_schema.views WHERE table_schema = 'sys'",
+	} {
+		t.Run(string(engine), func(t *testing.T) {
+			s := openServer(t, engine)
+			rows, err := s.db.Query(query)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer rows.Close()
+			views := 0
+			for ; rows.Next(); views++ {
+				var text string
+				if err := rows.Scan(&text); err != nil {
+					t.Fatal(err)
+				}
+				if _, _, err := parse(s.mode, text); err != nil {
+					t.Errorf("%s: %v", text, err)
+				}
+			}
+			if rows.Err() != nil || views < 50 {
+				t.Errorf("read %d views: %v", views, rows.Err())
+			}
+		})
 	}
 }

@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/federate/federate/internal/syntax"
+	"github.com/federate/federate/internal/testdb"
 )
 
 var oracles = map[string]oracle{"pg": postgres{}, "mysql": mysql{}, "sqlite": sqlite{}}
@@ -123,14 +126,44 @@ func TestOwnCases(t *testing.T) {
 	})
 }
 
-func TestSharedCases(t *testing.T) {
-	files := readFiles(t, "../../../shared/cases/*.tsv")
+func readShared(t *testing.T, pattern string) []string {
+	t.Helper()
+	files := readFiles(t, "../../../shared/"+pattern)
 	if len(files) == 0 {
-		if os.Getenv("CI") != "" {
-			t.Fatal("the folder shared/cases is missing beside the repository")
-		}
-		t.Skip("the folder shared/cases is missing beside the repository")
+		testdb.Missing(t, "shared/"+pattern+" is missing beside the repository")
 	}
+	return files
+}
+
+// TestDumps requires that every statement of the Chinook scripts parses.
+func TestDumps(t *testing.T) {
+	for dialect, name := range map[string]string{"pg": "PostgreSql", "mysql": "MySql", "sqlite": "Sqlite"} {
+		t.Run(dialect, func(t *testing.T) {
+			script := readShared(t, "data/chinook/Chinook_"+name+".sql")[0]
+			mode := oracles[dialect].mode()
+			source, err := syntax.Lex(mode, strings.ReplaceAll(script, `\c chinook;`, "")) // a command of psql
+			if err != nil {
+				t.Fatal(err)
+			}
+			rows := 0
+			for _, span := range source.Split() {
+				_, tree, err := parse(mode, source.Slice(span))
+				if err != nil {
+					t.Fatalf("%.100s: %v", source.Slice(span), err)
+				}
+				if insert, ok := tree.(*syntax.Insert); ok {
+					rows += len(insert.Source.Body.(*syntax.Values).Rows)
+				}
+			}
+			if rows != 15607 {
+				t.Errorf("found %d rows, want 15607", rows)
+			}
+		})
+	}
+}
+
+func TestSharedCases(t *testing.T) {
+	files := readShared(t, "cases/*.tsv")
 	eachDialect(t, func(t *trial, dialect string) {
 		for line := range strings.Lines(strings.Join(files, "\n")) {
 			fields := strings.Split(line, "\t")

@@ -17,12 +17,17 @@ type oracle interface {
 	leaf(name string, offset int) label
 }
 
-func readOurs(o oracle, text string) (*reading, error) {
-	source, err := syntax.Lex(o.mode(), text)
+func parse(mode syntax.Mode, text string) (*syntax.Source, syntax.Statement, error) {
+	source, err := syntax.Lex(mode, text)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	tree, err := source.Parse()
+	return source, tree, err
+}
+
+func readOurs(o oracle, text string) (*reading, error) {
+	source, tree, err := parse(o.mode(), text)
 	if err != nil {
 		return nil, err
 	}
