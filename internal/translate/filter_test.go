@@ -93,13 +93,13 @@ func (g *conditions) next(depth int) string {
 
 const selectIDs = "SELECT id FROM t WHERE "
 
-func (p pair) filter(t *testing.T, st dialect.Statement) (translated dialect.Statement, exact bool) {
+func (p pair) printer(t *testing.T, st dialect.Statement) (*translate.Printer, *syntax.Query) {
 	t.Helper()
 	source, err := syntax.Lex(p.home.Info().Mode, st.SQL)
 	check(t, err)
 	tree, err := source.Parse()
 	check(t, err)
-	printer := translate.Printer{
+	printer := &translate.Printer{
 		Source: source, To: p.other.dialect,
 		Column: func(c *syntax.Column) (translate.Column, bool) {
 			column, ok := p.columns[c.Name.Last().Name]
@@ -107,9 +107,15 @@ func (p pair) filter(t *testing.T, st dialect.Statement) (translated dialect.Sta
 		},
 		Arg: func(param *syntax.Param) driver.Value { return st.Args[param.Index].Value },
 	}
+	return printer, tree.(*syntax.Query)
+}
+
+func (p pair) filter(t *testing.T, st dialect.Statement) (translated dialect.Statement, exact bool) {
+	t.Helper()
+	printer, query := p.printer(t, st)
 	b := dialect.NewBuilder(p.other.dialect)
 	b.WriteString(selectIDs)
-	exact = printer.Filter(b, tree.(*syntax.Query).Body.(*syntax.Select).Where)
+	exact = printer.Filter(b, query.Body.(*syntax.Select).Where)
 	return b.Statement(), exact
 }
 

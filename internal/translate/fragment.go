@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/federate/federate/internal/dialect"
+	"github.com/federate/federate/internal/sqltype"
 )
 
 // SQL is member SQL with its parameters, not yet written to a statement.
@@ -56,6 +57,13 @@ func (s SQL) Write(b *dialect.Builder) {
 	for _, part := range s.parts {
 		part.Write(b)
 	}
+}
+
+// String returns the text with a question mark for each parameter.
+func (s SQL) String() string {
+	b := dialect.NewBuilder(dialect.For(sqltype.MySQL))
+	s.Write(b)
+	return b.Statement().SQL
 }
 
 // condition is true on the member for at least the rows for which its original is true at home.

@@ -11,6 +11,7 @@ import (
 
 // spelling is how one engine writes the things on the allow-list.
 type spelling interface {
+	definer
 	// typeName names the type that best holds values of the shape s.
 	typeName(s sqltype.Type) string
 	integer(n int64) SQL

@@ -34,13 +34,20 @@ type Printer struct {
 
 	// uses counts the placeholders of each argument, once that is needed.
 	uses map[int]int
+	// aggregate resolves a call in HAVING.
+	aggregate func(*syntax.Call) (Column, bool)
 }
 
 func (p *Printer) home() sqltype.Engine { return p.Source.Mode.Engine }
 
 func (p *Printer) column(e syntax.Expr) (Column, bool) {
-	if ref, ok := syntax.Unparen(e).(*syntax.Column); ok {
-		return p.Column(ref)
+	switch e := syntax.Unparen(e).(type) {
+	case *syntax.Column:
+		return p.Column(e)
+	case *syntax.Call:
+		if p.aggregate != nil {
+			return p.aggregate(e)
+		}
 	}
 	return Column{}, false
 }
