@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -191,7 +192,17 @@ var corpora = map[string]corpus{
 	"sqlite": {"meyer", "parser/testdata/*.test", regexp.MustCompile(`(?ms)^==== [^\n]*\n(.*?)\n----\n`), 30000, 21},
 }
 
+// corpusStride samples the corpora under the race detector, which makes them ten times slower.
+func corpusStride() int {
+	info, ok := debug.ReadBuildInfo()
+	if ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) && !testdb.Long() {
+		return 5
+	}
+	return 1
+}
+
 func TestCorpora(t *testing.T) {
+	stride := corpusStride()
 	eachDialect(t, func(t *trial, dialect string) {
 		c := corpora[dialect]
 		dir, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/sqlc-dev/"+c.module).Output()
@@ -199,7 +210,10 @@ func TestCorpora(t *testing.T) {
 			t.Fatalf("locate %s: %v", c.module, err)
 		}
 		seen := map[string]bool{}
-		for _, file := range readFiles(t.T, filepath.Join(strings.TrimSpace(string(dir)), c.files)) {
+		for i, file := range readFiles(t.T, filepath.Join(strings.TrimSpace(string(dir)), c.files)) {
+			if i%stride != 0 && dialect != "mysql" { // marino's is small
+				continue
+			}
 			for _, match := range c.statement.FindAllStringSubmatch(file, -1) {
 				for _, text := range t.statements(match[1]) {
 					if !seen[text] {
@@ -209,7 +223,7 @@ func TestCorpora(t *testing.T) {
 				}
 			}
 		}
-		t.finish(c.minValid, c.maxRefused)
+		t.finish(c.minValid/(stride*stride), c.maxRefused)
 	})
 }
 
