@@ -80,25 +80,23 @@ func (k *call) send(st dialect.Statement, run func(*prepared) error) error {
 	}
 	k.sent = true
 	err = run(k.stmt)
-	switch {
-	case err == nil:
-		k.learn(s)
-		return nil
-	case wasCached && c.engine.isStale(err):
+	if err != nil && wasCached && c.engine.isStale(err) {
 		c.cache.remove(st.SQL)
-		if k.inTx {
-			return err
+		if !k.inTx || !c.info.ErrorAbortsTx {
+			k.release()
+			err = run(nil)
 		}
-		k.release()
-		return run(nil)
-	case errors.Is(err, driver.ErrSkip):
-		// The driver takes arguments only for a prepared statement.
+	}
+	if errors.Is(err, driver.ErrSkip) { // the driver takes arguments only for a prepared statement
 		k.sent = false
 		if k.stmt, err = k.prepare(s); err != nil {
 			return err
 		}
 		k.sent, k.stmt.inUse = true, true
-		return run(k.stmt)
+		err = run(k.stmt)
+	}
+	if err == nil {
+		k.learn(s)
 	}
 	return err
 }
@@ -166,6 +164,9 @@ func (k *call) learn(s shape) {
 	c := k.conn
 	if k.repeatable {
 		c.cache.see(k.sql)
+	}
+	if c.link == nil {
+		return // SQLite keeps its statements up to date
 	}
 	switch s.verb {
 	case "alter", "drop", "rename":

@@ -108,6 +108,31 @@ func TestLateCancelSparesTheNextStatement(t *testing.T) {
 	})
 }
 
+func TestCancelledWriteTellsTheTruth(t *testing.T) {
+	each(t, testdb.Engines, func(t *testing.T, db *testdb.DB, c client) {
+		c.exec("CREATE TABLE log (round int, n bigint)")
+		insert := "INSERT INTO log SELECT ?, count(t0.v)" + product(9)
+		start := time.Now()
+		c.exec(insert, int64(-1))
+		took, random := time.Since(start), rand.New(rand.NewPCG(3, 4))
+		for round := range int64(30) {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Duration(random.Int64N(int64(took))))
+			_, err := c.Exec(ctx, c.st(insert, round))
+			cancel()
+			if err != nil && !errors.Is(err, context.DeadlineExceeded) {
+				t.Fatal(err)
+			}
+			if !c.Valid() { // given up on, so the outcome is unknown
+				c = connect(t, db.URL)
+				continue
+			}
+			if stored := c.get("SELECT n FROM log WHERE round = ?", round) != ""; stored != (err == nil) {
+				t.Errorf("round %d: stored is %v, but the error is %v", round, stored, err)
+			}
+		}
+	})
+}
+
 func TestDeadlineOnASilentServer(t *testing.T) {
 	each(t, servers, func(t *testing.T, db *testdb.DB, _ client) {
 		proxy := db.Proxy(t)

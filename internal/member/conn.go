@@ -84,7 +84,6 @@ func (c *conn) avoids(shape) bool                        { return false }
 func (c *conn) fits(*prepared, []driver.NamedValue) bool { return true }
 func (c *conn) samePrepared(driver.Rows) bool            { return true }
 func (c *conn) isStale(error) bool                       { return false }
-func (c *conn) settle(error)                             {}
 func (c *conn) forget()                                  { c.cache.clear() }
 
 func (c *conn) Query(ctx context.Context, st dialect.Statement) (Rows, error) {
@@ -173,7 +172,8 @@ func (c *conn) exec(ctx context.Context, st dialect.Statement) (result driver.Re
 		return err
 	})
 	// A write that beat the cancel has happened, and says so. A read may just have been cut short, as SLEEP is.
-	if err == nil && k.stopped.Load() && c.pool.onlyReads(st.SQL) {
+	// There is neither result nor error when SQLite's cancel has overwritten the connection's error code.
+	if err == nil && (result == nil || k.stopped.Load() && c.pool.onlyReads(st.SQL)) {
 		err = errInterrupted
 	}
 	return result, k.end(err)

@@ -228,6 +228,7 @@ func (c *mysqlConn) cancel(ctx context.Context) {
 const (
 	mysqlNotPreparable     = 1295
 	mysqlTooManyStatements = 1461
+	mysqlMustPrepareAgain  = 1615
 	crowdedPause           = time.Minute
 )
 
@@ -248,6 +249,8 @@ func (c *mysqlConn) prepare(sql string) (driver.Stmt, error) {
 	c.forget()
 	return c.conn.prepare(sql)
 }
+
+func (c *mysqlConn) isStale(err error) bool { return mysqlNumber(err) == mysqlMustPrepareAgain }
 
 func (c *mysqlConn) Check(ctx context.Context, sql string) error {
 	if err := c.conn.Check(ctx, sql); mysqlNumber(err) != mysqlNotPreparable {

@@ -90,7 +90,7 @@ func (c *sqliteConn) privately(ctx context.Context, write func() error) error {
 func (s *shippedTables) claim(definition string, indexed []int) string {
 	hash := xxhash.Sum64String(fmt.Sprint(definition, indexed))
 	for n := 0; ; n++ {
-		if name := fmt.Sprintf("shipped_%x_%d", hash, n); !s.inUse[name] {
+		if name := fmt.Sprintf("federate_rows_%x_%d", hash, n); !s.inUse[name] {
 			s.inUse[name] = true
 			return name
 		}
@@ -154,7 +154,7 @@ func (c *sqliteConn) load(ctx context.Context, name, definition string, r *diale
 	}
 	c.shipped.rows += len(r.Rows)
 	return undoFunc(func(ctx context.Context, _ bool) error {
-		const scratch = shippedSchema + ".last_id"
+		const scratch = shippedSchema + ".federate_last_id"
 		return c.run(ctx, "CREATE TABLE IF NOT EXISTS "+scratch+" (x); DELETE FROM "+scratch+"; INSERT INTO "+scratch+" (rowid) VALUES ("+lastID[0]+")")
 	}).after(ctx, c.insert(ctx, table, r))
 }

@@ -182,7 +182,7 @@ func TestShippedTablesLeaveNothingBehind(t *testing.T) {
 		count(5)
 		count(0)
 		c.want("3", "SELECT last_insert_rowid()")
-		c.want("0", "SELECT count(*) FROM "+c.get("SELECT name FROM "+shippedSchema+".sqlite_master WHERE type = 'table' AND name LIKE 'shipped%'"))
+		c.want("0", "SELECT count(*) FROM "+c.get("SELECT name FROM "+shippedSchema+".sqlite_master WHERE type = 'table' AND name LIKE 'federate_rows%'"))
 		count(maxShippedRows)
 		c.want("0", "SELECT count(*) FROM pragma_database_list WHERE name = ?", shippedSchema)
 

@@ -119,7 +119,7 @@ func (l *location) parseFile(rest string) (err error) {
 		path = memoryPath
 	}
 	if path == "" {
-		return errors.New("it has no path: write sqlite:PATH or sqlite::memory:")
+		return errors.New("it has no path: write sqlite::memory: or sqlite:PATH")
 	}
 	l.name = path
 	l.params, err = parseParams(query)

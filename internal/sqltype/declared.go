@@ -191,7 +191,7 @@ func (t *Type) declareSQLite() {
 		t.Class = Bytes
 	case len(words) == 0:
 		t.Class = Any
-	case has("real") || has("floa") || has("doub"):
+	case has("real") || has("floa") || has("doub"): //nolint:misspell // SQLite looks for these four letters
 		t.Class, t.Affinity = Float64, RealAffinity
 	default:
 		t.Class, t.Affinity = Any, NumericAffinity
