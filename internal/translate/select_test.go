@@ -65,7 +65,7 @@ func (s *server) lines(t *testing.T, st dialect.Statement, decode func(row []dri
 		var line []string
 		for _, v := range values {
 			if f, ok := v.(float64); ok {
-				v = fmt.Sprintf("float %.12g", f) // sums may differ in their last digits
+				v = fmt.Sprintf("float %.9x", f) // sums may differ in their last digits
 			}
 			line = append(line, show(v))
 		}

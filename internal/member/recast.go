@@ -1,0 +1,90 @@
+package member
+
+import (
+	"github.com/go-sql-driver/mysql"
+	"github.com/lib/pq"
+
+	"github.com/federate/federate/internal/sqltype"
+)
+
+// Fault is a failure that every engine can have, and that callers tell apart by its code.
+type Fault uint8
+
+// The faults.
+const (
+	DuplicatePrimaryKey Fault = iota
+	DuplicateKey
+	NullValue
+	BrokenReference
+	FailedCheck
+	TooLong
+	OutOfRange
+	Deadlock
+	LockTimeout
+)
+
+var faults = [...]struct {
+	postgres   pq.ErrorCode
+	mysql      uint16
+	mysqlState string
+	// sqlite is the extended result code.
+	sqlite int
+}{
+	DuplicatePrimaryKey: {"23505", 1062, "23000", 1555},
+	DuplicateKey:        {"23505", 1062, "23000", 2067},
+	NullValue:           {"23502", 1048, "23000", 1299},
+	BrokenReference:     {"23503", 1452, "23000", 787},
+	FailedCheck:         {"23514", 3819, "HY000", 275},
+	TooLong:             {"22001", 1406, "22001", 18},
+	OutOfRange:          {"22003", 1264, "22003", 20},
+	Deadlock:            {"40P01", 1213, "40001", 517},
+	LockTimeout:         {"55P03", 1205, "HY000", 5},
+}
+
+// mysqlSynonyms maps the other numbers of a fault to the one in faults.
+var mysqlSynonyms = map[uint16]uint16{1364: 1048, 1451: 1452, 4025: 3819}
+
+// Error returns the fault as the engine's driver reports it. SQLite's cannot carry the message.
+func (f Fault) Error(engine sqltype.Engine, message string) error {
+	switch codes := faults[f]; engine {
+	case sqltype.Postgres:
+		return &pq.Error{Severity: "ERROR", Code: codes.postgres, Message: message}
+	case sqltype.MySQL:
+		return &mysql.MySQLError{Number: codes.mysql, SQLState: [5]byte([]byte(codes.mysqlState)), Message: message}
+	default:
+		return sqliteError(codes.sqlite)
+	}
+}
+
+// Recast returns another engine's error as the home engine's, if it is a Fault, and any other error as it is.
+func Recast(err error, home sqltype.Engine) error {
+	var (
+		from    = sqltype.SQLite
+		code    pq.ErrorCode
+		number  uint16
+		message string
+	)
+	switch e := err.(type) { //nolint:errorlint // a wrapped error is ours, and names its member
+	case nil:
+		return nil
+	case *pq.Error:
+		from, code, message = sqltype.Postgres, e.Code, e.Message
+	case *mysql.MySQLError:
+		from, number, message = sqltype.MySQL, e.Number, e.Message
+	default:
+		message = err.Error()
+	}
+	if same, ok := mysqlSynonyms[number]; ok {
+		number = same
+	}
+	for f, codes := range faults {
+		if from == home || codes.postgres != code && codes.mysql != number && codes.sqlite != sqliteCode(err) {
+			continue
+		}
+		if Fault(f) == DuplicatePrimaryKey && from != sqltype.SQLite && !containsAny(message, "_pkey", "PRIMARY") {
+			continue
+		}
+		return Fault(f).Error(home, message)
+	}
+	return err
+}
