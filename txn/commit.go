@@ -128,7 +128,7 @@ func (c *Coordinator) Admit(writers []*Branch) error {
 
 // choosePoint returns the member that must decide, and whether it stores the writes of other files.
 func (c *Coordinator) choosePoint(writers []*Branch) (point int, replay bool, err error) {
-	durable := filter(writers, func(b *Branch) bool { return !c.sites[b.Member].place.Load().volatile })
+	durable := filter(writers, func(b *Branch) bool { return !c.InMemory(b.Member) })
 	unprepared := filter(durable, func(b *Branch) bool { return !b.CanPrepare })
 	switch {
 	case len(durable) == 0:
@@ -145,7 +145,7 @@ func (c *Coordinator) choosePoint(writers []*Branch) (point int, replay bool, er
 		}
 	}
 	if remedy == "" {
-		if p := c.sites[c.anchor].place.Load(); p == nil || !p.volatile {
+		if !c.InMemory(c.anchor) {
 			return c.anchor, true, nil
 		}
 		remedy = "list a SQLite file before the SQLite members in memory"

@@ -157,15 +157,18 @@ func (s *site) enlist(ctx context.Context, own Conn) (l *ledger, err error) {
 		return &ledger{id: *id}, nil
 	}
 	err = s.with(ctx, step, func(conn Conn) error {
-		if l, err = s.readCommitted(ctx, conn); err != nil || l.id != "" {
-			return err
-		}
-		err = s.inTx(ctx, conn, func() error {
-			_, err := s.create(ctx, conn, randomHex(idDigits))
+		// Even the read needs a limit on lock waits: the user's own transaction may have dropped the table.
+		err = s.inTx(ctx, conn, func() (err error) {
+			if l, err = s.read(ctx, conn); err == nil && l.id == "" {
+				l, err = s.create(ctx, conn, randomHex(idDigits))
+			}
 			return err
 		})
-		if err == nil || Classify(err) == Duplicate {
-			l, err = s.readCommitted(ctx, conn)
+		if Classify(err) == Duplicate {
+			l, err = readLedger(ctx, conn, s.place.Load())
+		}
+		if err == nil {
+			s.id.Store(&l.id)
 		}
 		return err
 	})

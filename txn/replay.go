@@ -27,8 +27,13 @@ func (c *Coordinator) MayLag(member int) bool {
 	if member == c.anchor || !s.Engine.traits().replays {
 		return false
 	}
-	own, anchor := s.place.Load(), c.sites[c.anchor].place.Load()
-	return (own == nil || !own.volatile) && (anchor == nil || !anchor.volatile)
+	return !c.InMemory(member) && !c.InMemory(c.anchor)
+}
+
+// InMemory reports whether a member is known to be a database in memory.
+func (c *Coordinator) InMemory(member int) bool {
+	p := c.sites[member].place.Load()
+	return p != nil && p.volatile
 }
 
 // Lags reports whether CatchUp must run before anything is written to a member. The caller holds

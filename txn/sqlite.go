@@ -2,6 +2,9 @@ package txn
 
 import (
 	"context"
+	"errors"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"time"
 )
@@ -31,7 +34,9 @@ func (sqlite) locate(ctx context.Context, conn Conn) (*place, error) {
 		return nil, err
 	}
 	file := text(rows[0][2])
-	return &place{namespace: "main", database: filepath.Base(file), volatile: file == ""}, nil
+	// A database in shared memory has a name too, which no file has.
+	_, err = os.Stat(file)
+	return &place{namespace: "main", database: filepath.Base(file), volatile: errors.Is(err, fs.ErrNotExist)}, nil
 }
 
 func (sqlite) createTables(ctx context.Context, conn Conn, p *place) error {

@@ -90,6 +90,9 @@ func (t *Tear) Members() (int, int) { return t.a, t.b }
 // transactions that have members which are not being read.
 func (s *Sums) Detailed() bool { return s.peers != nil }
 
+// Absent reports that the snapshot was seen to lack our table.
+func (s *Sums) Absent() bool { return s.Detailed() && s.id == "" }
+
 // Compare returns nil if the snapshots hold each transaction on all of its members among them, or on none.
 func (c *Coordinator) Compare(snapshots []*Sums) *Tear {
 	total := int64(0)

@@ -147,6 +147,9 @@ func (l *link) begin(ctx context.Context, lock bool) error {
 			if err := l.limitLocks(ctx); err != nil {
 				return err
 			}
+			if f.coordinator.InMemory(l.member) {
+				return send(ctx, conn, "BEGIN EXCLUSIVE")
+			}
 			return send(ctx, conn, "BEGIN IMMEDIATE")
 		case traits.file && !t.options.ReadOnly:
 			return send(ctx, conn, "BEGIN")

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
+	"github.com/federate/federate/internal/api"
 	"github.com/federate/federate/internal/member"
 	"github.com/federate/federate/internal/route"
 	"github.com/federate/federate/txn"
@@ -39,6 +41,10 @@ func (r *Reading) start(requests []Request, asked route.Set) error {
 		r.checked = !slices.ContainsFunc(requests, func(q Request) bool { return f.shapeOf(s.links[q.Member].mode(), q.Statement.SQL).locks })
 	}
 	files := members.Intersect(f.files)
+	if s.tx == nil && files.Len() > 1 {
+		r.scope.Members = members.Union(f.gate())
+		files = files.Union(f.gate())
+	}
 	if !r.checked {
 		if s.tx != nil || files.Len() < 2 {
 			return nil
@@ -82,47 +88,69 @@ func (r *Reading) allMoving() (bool, error) {
 	return true, nil
 }
 
-// maxMissesWithOldSnapshot bounds the tries where a snapshot cannot be taken again. They help only
-// while the other member has yet to finish a commit.
-const maxMissesWithOldSnapshot = 5
+// A snapshot that cannot be taken again is worth retrying against only while the other member has yet
+// to finish a commit. A file's commit cannot be waited for from outside, so it gets a moment instead.
+const (
+	maxOldTears = 2
+	fileGrace   = 100 * time.Millisecond
+)
 
 // align pins the members to sums that agree.
 func (r *Reading) align() error {
-	s, c := r.session, r.session.federation.coordinator
-	var joined route.Set
-	if s.tx != nil {
-		if err := s.admit(r.ctx, r.scope.Members.Minus(r.failed), readAccess); err != nil {
-			return err
-		}
-		onlyChance := r.scope.Effects
-		for i := range r.scope.Members.All() {
-			if l := &s.links[i]; l.branch != nil {
-				joined = joined.With(i)
-				v, err := l.view(r.ctx)
-				onlyChance = onlyChance || err == nil && v == fixedView && l.branch.sums == nil && !l.branch.locked
-			}
-		}
-		if onlyChance && c.Busy() {
-			if err := r.awaitAgreement(true); err != nil {
-				return err
-			}
-		}
+	s := r.session
+	if err := r.enterTx(); err != nil {
+		return err
 	}
-	for {
+	isOld := func(i int) bool {
+		return !r.fresh.Has(i) && s.tx != nil && r.pins[i].fixed && !s.links[i].branch.locked
+	}
+	for oldTears, began := 0, time.Now(); ; {
 		tear, err := r.pinAll()
 		if tear == nil || err != nil {
 			return err
 		}
-		r.unpin(joined)
-		if a, b := tear.Members(); joined.Has(a) && r.pins[a].fixed || joined.Has(b) && r.pins[b].fixed {
-			if tear = nil; r.waiter().Misses() >= maxMissesWithOldSnapshot {
+		r.unpin()
+		if a, b := tear.Members(); isOld(a) || isOld(b) {
+			onFile := s.federation.files.Has(a) || s.federation.files.Has(b)
+			if oldTears++; oldTears > maxOldTears && (!onFile || time.Since(began) > fileGrace) {
 				return r.blameOldSnapshot()
 			}
+			if err := r.awaitAgreement(); err != nil {
+				return err
+			}
+			tear = nil
 		}
 		if err := r.miss(tear); err != nil {
 			return err
 		}
 	}
+}
+
+// enterTx notes the members that join the transaction for this read. If the read has only one chance
+// at the snapshots of the others while transactions commit, it holds those up first.
+func (r *Reading) enterTx() (err error) {
+	s := r.session
+	if s.tx == nil {
+		return nil
+	}
+	if err := s.admit(r.ctx, r.scope.Members.Minus(r.failed), readAccess); err != nil {
+		return err
+	}
+	oneChance := r.scope.Effects
+	for i := range r.scope.Members.All() {
+		l := &s.links[i]
+		if l.branch == nil {
+			r.fresh = r.fresh.With(i)
+		} else if l.engine.traits().lateSnapshot && l.branch.sums == nil {
+			v, err := l.view(r.ctx)
+			oneChance = oneChance || err == nil && v == fixedView
+		}
+	}
+	if oneChance && s.federation.coordinator.Busy() {
+		r.waiter().Pause(r.ctx)
+		err = r.awaitAgreement()
+	}
+	return err
 }
 
 // pinAll reads each member's sums, and compares them.
@@ -181,11 +209,23 @@ func (r *Reading) pinOne(j *job) (err error) {
 	}
 	v, err := l.view(j.ctx)
 	*p = pin{sums: l.branch.sums, fixed: v == fixedView, exempt: v == currentView}
-	if err == nil && !p.exempt && p.sums == nil {
-		if p.sums, err = l.readSums(j.ctx); p.fixed {
-			l.branch.sums = p.sums
-		}
+	if err != nil || p.exempt || p.sums != nil {
+		return err
 	}
+	if p.sums, err = l.readSums(j.ctx); err != nil || !p.fixed {
+		return err
+	}
+	if p.sums.Absent() && l.engine.traits().lateSnapshot {
+		// No snapshot has begun. The read's own statement will begin it, unless there is none.
+		if p.fixed = r.bare; !r.bare {
+			return nil
+		}
+		if err := l.engine.takeSnapshot(j.ctx, l.main.conn); err != nil {
+			return err
+		}
+		p.sums, err = l.readSums(j.ctx)
+	}
+	l.branch.sums = p.sums
 	return err
 }
 
@@ -204,27 +244,25 @@ func (l *link) readSums(ctx context.Context) (*txn.Sums, error) {
 }
 
 // unpin lets go of the snapshots that can be taken again.
-func (r *Reading) unpin(keep route.Set) {
-	_ = r.endSnapshots() // nothing was read in them
-	for i := range r.scope.Members.Minus(keep).All() {
-		if l := &r.session.links[i]; l.branch != nil && r.pins[i].fixed {
+func (r *Reading) unpin() {
+	_ = r.endSnapshots() // what was read in them is thrown away
+	for i := range r.fresh.All() {
+		if l := &r.session.links[i]; l.branch != nil && r.pins[i].fixed && !l.busy() {
 			l.leave(r.ctx)
 		}
 	}
 }
 
 // awaitAgreement waits until the members agree as they are now, seen from outside any transaction.
-func (r *Reading) awaitAgreement(pause bool) error {
+func (r *Reading) awaitAgreement() error {
 	c := r.session.federation.coordinator
-	if pause {
-		r.waiter().Pause(r.ctx)
-	}
 	for {
 		jobs := r.jobs(r.scope.Members)
 		// A member that does not answer here will fail the read's own statement.
 		probe := Reading{session: r.session, ctx: r.ctx, timeout: r.timeout, partial: true, aside: true}
 		err := probe.each(jobs, true, "query", func(j *job) (err error) {
-			if j.link.branch == nil || !j.link.branch.locked {
+			// A second connection to a file could wait for the lock that the first holds.
+			if j.link.branch == nil || !j.link.engine.traits().file {
 				j.sums, err = c.ReadSums(j.ctx, j.link.member, nil)
 			}
 			return err
@@ -250,10 +288,11 @@ func (r *Reading) awaitAgreement(pause bool) error {
 
 // blameOldSnapshot fails the transaction so that its user tries again, unless that could not help.
 func (r *Reading) blameOldSnapshot() error {
-	if err := r.awaitAgreement(false); err != nil {
+	conflict := r.conflict()
+	if err := r.awaitAgreement(); errors.Is(err, api.ErrDiverged) {
 		return err
 	}
-	return r.conflict()
+	return conflict
 }
 
 // conflict ends the transaction as a serialization failure does.
@@ -292,7 +331,7 @@ func (r *Reading) resume() {
 // startOver forgets an attempt that saw, or may have seen, a transaction by halves.
 func (r *Reading) startOver() error {
 	r.closeStreams()
-	_ = r.endSnapshots() // what was read in them is thrown away
+	r.unpin()
 	r.started, r.sources = false, route.Set{}
 	return r.miss(nil)
 }
@@ -310,6 +349,6 @@ func (s *Session) alignAll(ctx context.Context, first access) error {
 	}
 	defer r.Close()
 	s.tx.align = false
-	r.partial, r.pins = true, make([]pin, len(s.links))
+	r.partial, r.bare, r.pins = true, true, make([]pin, len(s.links))
 	return r.align()
 }

@@ -27,6 +27,8 @@ type engine interface {
 	view(level sql.IsolationLevel) view
 	// beginSnapshot opens a transaction whose reads all see one snapshot.
 	beginSnapshot(ctx context.Context, w *wire) error
+	// takeSnapshot starts the open transaction's snapshot where a failure to read our table has not.
+	takeSnapshot(ctx context.Context, conn member.Conn) error
 
 	// limitLocks returns the statements that limit lock waits to about d, unless they are shorter already.
 	limitLocks(ctx context.Context, conn member.Conn, d time.Duration) (*lockLimit, error)
@@ -46,6 +48,8 @@ type traits struct {
 	file bool
 	// xa means that a branch can be prepared only if it was begun for that.
 	xa bool
+	// lateSnapshot means that only the read of a table that exists starts a transaction's snapshot.
+	lateSnapshot bool
 	// aborted is the error of every statement after one has failed in a transaction, and abortedCommit that
 	// of the commit. They are nil where a failure undoes only its own statement.
 	aborted, abortedCommit error

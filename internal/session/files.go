@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"time"
 
 	"github.com/federate/federate/internal/member"
 	"github.com/federate/federate/internal/route"
@@ -10,12 +11,15 @@ import (
 // One SQLite database has one writer at a time. So have the SQLite members together, as far as
 // transactions go: each takes the anchor's write lock before any other, and so none can deadlock.
 // A lone statement on one file takes only that file's lock.
+//
+// In memory a writer keeps out new readers, and cannot commit beside old ones. There the anchor is a
+// gate: writers wait at it until all readers have left, and readers pass it before any other member.
 
 // lockFiles takes the write locks that a statement on some files needs.
 func (s *Session) lockFiles(ctx context.Context, files route.Set, a access) error {
 	t, f := s.tx, s.federation
 	if t.options.ReadOnly || !t.locksFiles && a == readAccess {
-		return nil
+		return s.passGate(ctx)
 	}
 	if t.ordered {
 		files = files.With(f.coordinator.Anchor())
@@ -41,6 +45,30 @@ func (s *Session) lockFiles(ctx context.Context, files route.Set, a access) erro
 		}
 	}
 	t.locksFiles = true
+	return nil
+}
+
+// gate returns the member that readers of SQLite members must lock first, if there is one.
+func (f *Federation) gate() route.Set {
+	if anchor := f.coordinator.Anchor(); f.files.Len() > 1 && f.coordinator.InMemory(anchor) {
+		return route.Only(anchor)
+	}
+	return route.Set{}
+}
+
+func (s *Session) passGate(ctx context.Context) error {
+	for i := range s.federation.gate().All() {
+		if l := &s.links[i]; l.branch == nil {
+			s.tx.members = s.tx.members.With(i)
+			err := l.join(ctx)
+			if err == nil {
+				err = send(ctx, l.main.conn, touchFile)
+			}
+			if err != nil {
+				return s.fail(ctx, l.failure("lock", err, time.Time{}))
+			}
+		}
+	}
 	return nil
 }
 
@@ -93,7 +121,11 @@ func (s *Session) lags(ctx context.Context, l *link) (lags bool, err error) {
 		return false, nil
 	}
 	anchor := &s.links[c.Anchor()]
-	err = s.Inspect(ctx, anchor.member, anchor.branch != nil && anchor.branch.locked, func(conn member.Conn) (err error) {
+	w := &anchor.side
+	if anchor.isIdle() || anchor.branch != nil && anchor.branch.locked {
+		w = &anchor.main
+	}
+	err = anchor.outsideTx(ctx, w, true, func(conn member.Conn) (err error) {
 		lags, err = c.Lags(ctx, l.member, plainConn{l.main.conn}, plainConn{conn})
 		return err
 	})

@@ -20,7 +20,10 @@ import (
 
 type mysql struct{}
 
-var mysqlTraits = traits{protocol: txn.MySQL, xa: true, deadlockEnds: true, beginCommits: true, foldsSavepoints: true, replacesSavepoints: true}
+var mysqlTraits = traits{
+	protocol: txn.MySQL, xa: true, lateSnapshot: true,
+	deadlockEnds: true, beginCommits: true, foldsSavepoints: true, replacesSavepoints: true,
+}
 
 func (mysql) traits() *traits { return &mysqlTraits }
 
@@ -81,6 +84,19 @@ func (mysql) beginSnapshot(ctx context.Context, w *wire) error {
 	}
 	// The snapshot must be taken even if our table turns out not to exist.
 	return send(ctx, w.conn, "START TRANSACTION WITH CONSISTENT SNAPSHOT")
+}
+
+// takeSnapshot reads any table, since XA START has no WITH CONSISTENT SNAPSHOT.
+func (mysql) takeSnapshot(ctx context.Context, conn member.Conn) error {
+	tables, err := plainConn{conn}.Query(ctx, "SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE() AND engine = 'InnoDB' LIMIT 1")
+	if err != nil || len(tables) == 0 {
+		return err
+	}
+	err = send(ctx, conn, "SELECT 1 FROM "+dialect.For(sqltype.MySQL).Quote(texts(tables[0])[0])+" LIMIT 1")
+	if fault := txn.Classify(err); fault == txn.NoTable || fault == txn.Denied {
+		return nil
+	}
+	return err
 }
 
 // beginXA opens a branch that can be prepared.

@@ -31,19 +31,22 @@ func (postgres) traits() *traits { return &postgresTraits }
 
 func (postgres) effect(words opening) effect { return standardEffect(words.verb()) }
 
-// changed needs all three signs: locking a row assigns a transaction id, a write that matches no row
-// takes the table lock, and the counts may include those of earlier transactions.
-func (postgres) changed(ctx context.Context, conn member.Conn, _ progress) (rows, schema bool, err error) {
-	row, err := queryRow(ctx, conn, `SELECT CASE WHEN txid_current_if_assigned() IS NULL THEN 0 ELSE (
-SELECT COALESCE(MAX(CASE
-  WHEN l.mode = 'RowExclusiveLock' AND l.relation >= 16384 AND (current_setting('track_counts') = 'off' OR pg_stat_get_xact_tuples_inserted(l.relation)
-    + pg_stat_get_xact_tuples_updated(l.relation) + pg_stat_get_xact_tuples_deleted(l.relation) > 0) THEN 2
-  WHEN l.mode = 'AccessExclusiveLock' AND l.locktype IN ('relation', 'object') THEN 1 END), 0)
-FROM pg_locks l WHERE l.pid = pg_backend_pid()) END`)
+// changed needs several signs: locking a row assigns a transaction id, a write that matches no row takes
+// the table lock, and the counts may include those of earlier transactions. A write that reported no
+// row is believed unless its table has a trigger or a rule.
+func (postgres) changed(ctx context.Context, conn member.Conn, p progress) (rows, schema bool, err error) {
+	row, err := queryRow(ctx, conn, `WITH held AS (SELECT locktype, mode, relation FROM pg_locks
+  WHERE pid = pg_backend_pid() AND txid_current_if_assigned() IS NOT NULL),
+written AS (SELECT relation r FROM held WHERE mode = 'RowExclusiveLock' AND relation >= 16384)
+SELECT EXISTS (SELECT FROM written WHERE current_setting('track_counts') = 'off'
+    OR pg_stat_get_xact_tuples_inserted(r) + pg_stat_get_xact_tuples_updated(r) + pg_stat_get_xact_tuples_deleted(r) > 0),
+  EXISTS (SELECT FROM written WHERE EXISTS (SELECT FROM pg_trigger WHERE tgrelid = r AND NOT tgisinternal)
+    OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = r AND ev_type <> '1')),
+  EXISTS (SELECT FROM held WHERE mode = 'AccessExclusiveLock' AND locktype IN ('relation', 'object'))`)
 	if err != nil {
 		return false, false, err
 	}
-	return row[0] == "2", row[0] == "1", nil
+	return row[0] == "true" && (p.opaque || row[1] == "true"), row[2] == "true", nil
 }
 
 func (postgres) defaultIsolation(ctx context.Context, conn member.Conn) (driver.IsolationLevel, error) {
@@ -60,6 +63,8 @@ func (postgres) view(level sql.IsolationLevel) view {
 func (postgres) beginSnapshot(ctx context.Context, w *wire) error {
 	return send(ctx, w.conn, "BEGIN ISOLATION LEVEL REPEATABLE READ")
 }
+
+func (postgres) takeSnapshot(context.Context, member.Conn) error { return nil }
 
 func (postgres) limitLocks(_ context.Context, _ member.Conn, d time.Duration) (*lockLimit, error) {
 	return &lockLimit{set: fmt.Sprintf("SELECT set_config('lock_timeout', '%[1]d', true) "+

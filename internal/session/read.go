@@ -49,8 +49,12 @@ type Reading struct {
 	running bool
 	// started means that the first statements have been sent, and so pins are as they will stay.
 	started bool
-	pins    []pin
-	wait    *txn.Wait
+	// fresh holds the members that joined the transaction for this read, and so can leave it again.
+	fresh route.Set
+	// bare means that it has no statements, and only takes a transaction's snapshots.
+	bare bool
+	pins []pin
+	wait *txn.Wait
 }
 
 func (s *Session) newReading(ctx context.Context, scope Scope) *Reading {

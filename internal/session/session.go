@@ -44,14 +44,14 @@ func (s *Session) home() *link { return &s.links[s.federation.options.Home] }
 // It may be called for different members at once, and may call f twice.
 func (s *Session) Inspect(ctx context.Context, i int, own bool, f func(member.Conn) error) error {
 	l := &s.links[i]
-	w := &l.side
-	// A side connection to a file could wait for our own write lock.
-	holdsFile := l.branch != nil && l.branch.locked && !l.branch.schema
-	if own || holdsFile || l.isIdle() {
-		w = &l.main
+	// A side connection to a file could wait for our own lock, or for a writer that waits for it.
+	own = own || l.engine.traits().file
+	if own && (l.branch != nil || l.snapshot != nil) {
+		return s.federation.explain(i, "inspect", shielded(ctx, l.main.conn, f))
 	}
-	if w == &l.main && (l.branch != nil || l.snapshot != nil) {
-		return s.federation.explain(i, "inspect", shielded(ctx, w.conn, f))
+	w := &l.side
+	if own || l.isIdle() {
+		w = &l.main
 	}
 	return s.federation.explain(i, "inspect", l.outsideTx(ctx, w, true, f))
 }

@@ -54,6 +54,8 @@ const touchFile = "SELECT EXISTS (SELECT 1 FROM main.sqlite_master)"
 
 func (sqlite) beginSnapshot(ctx context.Context, w *wire) error { return send(ctx, w.conn, "BEGIN") }
 
+func (sqlite) takeSnapshot(context.Context, member.Conn) error { return nil }
+
 func (sqlite) limitLocks(ctx context.Context, conn member.Conn, d time.Duration) (*lockLimit, error) {
 	was, err := queryRow(ctx, conn, "PRAGMA busy_timeout")
 	if err != nil {
