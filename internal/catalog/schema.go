@@ -9,6 +9,8 @@ type Schema struct {
 	Namespace string
 	// FoldsNames means that table names match without regard to case.
 	FoldsNames bool
+	// Collation is what the database gives a new text column.
+	Collation sqltype.Collation
 	// Tables is sorted by namespace and name. It leaves out the engine's own tables and PostgreSQL's partitions.
 	Tables []*Table
 	// Functions holds every function that the member is known to have, built in or not, by lower-case name.

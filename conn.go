@@ -1,0 +1,131 @@
+package federate
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+
+	"github.com/federate/federate/internal/exec"
+)
+
+// conn adapts a logical connection to database/sql.
+type conn struct {
+	*exec.Conn
+	connector     *connector
+	ownsConnector bool
+}
+
+var (
+	_ driver.ConnBeginTx        = (*conn)(nil)
+	_ driver.ConnPrepareContext = (*conn)(nil)
+	_ driver.ExecerContext      = (*conn)(nil)
+	_ driver.QueryerContext     = (*conn)(nil)
+	_ driver.NamedValueChecker  = (*conn)(nil)
+	_ driver.Pinger             = (*conn)(nil)
+	_ driver.SessionResetter    = (*conn)(nil)
+	_ driver.Validator          = (*conn)(nil)
+)
+
+func (c *conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
+	r, err := c.Query(ctx, query, args)
+	if err != nil {
+		return nil, err
+	}
+	return &rows{Rows: r}, nil
+}
+
+func (c *conn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
+	return c.Exec(ctx, query, args)
+}
+
+// CheckNamedValue converts an argument as the home member's driver would.
+func (c *conn) CheckNamedValue(arg *driver.NamedValue) error {
+	return c.connector.home.CheckNamedValue(arg)
+}
+
+func (c *conn) Prepare(query string) (driver.Stmt, error) {
+	return c.PrepareContext(context.Background(), query)
+}
+
+// PrepareContext only checks the text. Where a statement runs depends on its arguments, so members prepare it on first use.
+func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, error) {
+	if err := c.Check(ctx, query); err != nil {
+		return nil, err
+	}
+	return &stmt{conn: c, query: query}, nil
+}
+
+func (c *conn) Begin() (driver.Tx, error) { return c.BeginTx(context.Background(), driver.TxOptions{}) }
+
+func (c *conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
+	if err := c.Conn.Begin(ctx, options); err != nil {
+		return nil, err
+	}
+	// database/sql rolls back when ctx ends. A commit that has begun must not be cut short by it.
+	return &tx{conn: c, ctx: context.WithoutCancel(ctx)}, nil
+}
+
+func (c *conn) IsValid() bool { return c.Valid() }
+
+// ResetSession is the one place that returns driver.ErrBadConn: nothing can have run yet.
+func (c *conn) ResetSession(ctx context.Context) error {
+	if c.Reset(ctx) != nil {
+		return driver.ErrBadConn
+	}
+	return nil
+}
+
+func (c *conn) Close() error {
+	err := c.Conn.Close()
+	if c.ownsConnector {
+		err = errors.Join(err, c.connector.Close())
+	}
+	return err
+}
+
+type tx struct {
+	conn *conn
+	ctx  context.Context
+}
+
+func (t *tx) Commit() error   { return t.conn.Commit(t.ctx) }
+func (t *tx) Rollback() error { return t.conn.Rollback(t.ctx) }
+
+type stmt struct {
+	conn  *conn
+	query string
+}
+
+var (
+	_ driver.StmtExecContext  = (*stmt)(nil)
+	_ driver.StmtQueryContext = (*stmt)(nil)
+)
+
+func (s *stmt) Close() error { return nil }
+
+// NumInput leaves the count to execution: in PostgreSQL, whether ? is a placeholder depends on the arguments.
+func (s *stmt) NumInput() int { return -1 }
+
+func (s *stmt) ExecContext(ctx context.Context, args []driver.NamedValue) (driver.Result, error) {
+	return s.conn.ExecContext(ctx, s.query, args)
+}
+
+func (s *stmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
+	return s.conn.QueryContext(ctx, s.query, args)
+}
+
+func (s *stmt) Exec(args []driver.Value) (driver.Result, error) {
+	return s.ExecContext(context.Background(), numbered(args))
+}
+
+func (s *stmt) Query(args []driver.Value) (driver.Rows, error) {
+	return s.QueryContext(context.Background(), numbered(args))
+}
+
+func numbered(args []driver.Value) []driver.NamedValue {
+	named := make([]driver.NamedValue, len(args))
+	for i, v := range args {
+		named[i] = driver.NamedValue{Ordinal: i + 1, Value: v}
+	}
+	return named
+}

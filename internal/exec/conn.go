@@ -1,0 +1,279 @@
+package exec
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+
+	"github.com/federate/federate/internal/api"
+	"github.com/federate/federate/internal/dialect"
+	"github.com/federate/federate/internal/member"
+	"github.com/federate/federate/internal/plan"
+	"github.com/federate/federate/internal/route"
+	"github.com/federate/federate/internal/session"
+	"github.com/federate/federate/internal/syntax"
+)
+
+// Conn is one logical connection, for one goroutine at a time.
+type Conn struct {
+	*Engine
+	session *session.Session
+	// view is the engine's, unless the session sees other tables than its peers do.
+	view *view
+	// private keeps the view apart for good; uncommitted, on whose members DDL has run, until the transaction ends.
+	private     bool
+	uncommitted route.Set
+	// precedents has the members that the latest statement of each plan.Precedent went to.
+	precedents [plan.LastRead + 1]route.Set
+	broken     bool
+}
+
+// request is one execution of a statement.
+type request struct {
+	ctx  context.Context
+	call api.Call
+	sql  string
+	args plan.Args
+	// wantsRows tells Query from Exec.
+	wantsRows bool
+	// down has the members whose catalog could not be read, and causes says why.
+	down   route.Set
+	causes map[int]error
+}
+
+// outcome has the rows of a Query or the result of an Exec.
+type outcome struct {
+	rows   Rows
+	result driver.Result
+}
+
+// Query runs a statement for its rows.
+func (c *Conn) Query(ctx context.Context, sql string, args []driver.NamedValue) (Rows, error) {
+	out, err := c.serve(&request{ctx: ctx, call: api.CallOf(ctx), sql: sql, args: args, wantsRows: true})
+	return out.rows, err
+}
+
+// Exec runs a statement for its effect.
+func (c *Conn) Exec(ctx context.Context, sql string, args []driver.NamedValue) (driver.Result, error) {
+	out, err := c.serve(&request{ctx: ctx, call: api.CallOf(ctx), sql: sql, args: args})
+	return out.result, err
+}
+
+func (c *Conn) serve(r *request) (out outcome, err error) {
+	defer c.recoverPanic(&err)
+	meta := r.call.Meta
+	if meta != nil {
+		*meta = api.Meta{}
+	}
+	if out, err = c.run(r); err != nil {
+		if !r.call.Pinned {
+			err = member.Recast(err, c.federation.Dialects[c.federation.Rules.Home].Engine())
+		}
+		return outcome{}, err
+	}
+	switch {
+	case meta == nil:
+	case r.wantsRows:
+		out.rows = &countedRows{Rows: out.rows, meta: meta}
+	default:
+		affected, _ := out.result.RowsAffected() // none, where the driver has no count
+		meta.Total = int(affected)
+	}
+	return out, nil
+}
+
+// recoverPanic turns a fault of ours into an error, and retires the connection, whose state is then unknown.
+func (c *Conn) recoverPanic(err *error) {
+	if fault := recover(); fault != nil {
+		c.broken = true
+		*err = fmt.Errorf("federate: internal error: %v", fault)
+	}
+}
+
+// run runs a statement, once more if it failed on a name that a fresh catalog places elsewhere.
+func (c *Conn) run(r *request) (outcome, error) {
+	if c.broken {
+		return outcome{}, errors.New("federate: the connection is unusable after an internal error")
+	}
+	inTx := c.session.InTx()
+	for retried := false; ; retried = true {
+		st, members, err := c.prepare(r)
+		if err != nil {
+			return outcome{}, err
+		}
+		out, err := c.dispatch(r, st, members)
+		if !c.uncommitted.Empty() {
+			c.settleView()
+		}
+		if err == nil || st.Needs.Wanted.Empty() || !(member.IsUnknownName(err) || errors.Is(err, errColumns)) {
+			return out, err
+		}
+		c.statements.Remove(st.key)
+		if c.refresh(r, st.Needs.Wanted.Minus(r.down), false); retried || inTx || st.Kind > plan.Writes ||
+			c.view.catalog.Snapshot().Version == st.key.version {
+			return out, err
+		}
+	}
+}
+
+func (c *Conn) dispatch(r *request, st *statement, members route.Set) (outcome, error) {
+	switch st.Kind {
+	case plan.Controls:
+		return c.control(r, st)
+	case plan.Sets:
+		return c.set(r, st)
+	case plan.Script:
+		return c.script(r, st)
+	case plan.Explains:
+		return c.explain(r, st)
+	case plan.Defines:
+		defer c.noteDefinition(st, members.Union(st.Reach()))
+	}
+	if !members.Empty() {
+		return c.runRouted(r, st, members)
+	}
+	p, err := st.Plan(r.args, c.describer(r, st))
+	if err != nil {
+		return outcome{}, err
+	}
+	if p.Write != nil {
+		return c.write(r, st, p)
+	}
+	rows, err := c.read(r, st, p)
+	return c.deliver(r, rows, err)
+}
+
+func (c *Conn) home() int { return c.federation.Rules.Home }
+
+func (c *Conn) traits() *dialect.Traits {
+	return dialect.TraitsOf(c.federation.Dialects[c.home()].Engine())
+}
+
+// runRouted sends the statement as it is to one of members, each of which could answer it alone.
+func (c *Conn) runRouted(r *request, st *statement, members route.Set) (out outcome, err error) {
+	if precedent := c.precedents[st.Follows]; st.Follows != 0 && !precedent.Empty() {
+		if members = precedent; members.Len() > 1 {
+			return out, api.Unsupportedf("a function that reports on a statement that ran on several members: use that statement's Result")
+		}
+	}
+	m := c.federation.Choose(members, r.down)
+	if r.down.Has(m) {
+		return out, r.causes[m]
+	}
+	sql := dialect.Statement{SQL: st.Text, Args: r.args}
+	if r.call.Pinned {
+		sql = c.federation.Unchanged(m, st.Text, r.args)
+	}
+	switch {
+	case st.Kind == plan.Reads:
+		rows, err := c.session.Query(r.ctx, m, sql)
+		if others := members.Minus(r.down.With(m)); err != nil && !others.Empty() && !c.session.InTx() && errors.Is(err, api.ErrUnavailable) {
+			return c.runRouted(r, st, others)
+		}
+		c.precedents[plan.LastRead] = route.Only(m)
+		c.report(r, route.Only(m), c.missed(r, st))
+		return c.deliver(r, rows, err)
+	case r.wantsRows:
+		out.rows, err = c.session.QueryWrite(r.ctx, m, sql)
+	default:
+		out.result, err = c.session.Exec(r.ctx, m, sql)
+	}
+	c.noteWrite(st, route.Only(m))
+	c.report(r, route.Only(m), route.Set{})
+	return out, err
+}
+
+func (c *Conn) noteWrite(st *statement, members route.Set) {
+	c.precedents[plan.LastWrite] = members
+	if st.Inserts {
+		c.precedents[plan.LastInsert] = members
+	}
+}
+
+// missed returns the members that may have rows for a read, but whose catalogs partialResults went on without.
+func (c *Conn) missed(r *request, st *statement) route.Set {
+	if st.Needs.Inferred {
+		return r.down
+	}
+	return route.Set{}
+}
+
+func (c *Conn) report(r *request, sources, failed route.Set) {
+	meta := r.call.Meta
+	if meta == nil {
+		return
+	}
+	meta.Sources, meta.FailedSources = nil, nil
+	for m := range sources.Minus(failed).All() {
+		meta.Sources = append(meta.Sources, c.federation.Names[m])
+	}
+	for m := range failed.All() {
+		meta.FailedSources = append(meta.FailedSources, c.federation.Names[m])
+	}
+}
+
+// deliver hands rows to Query, and reads them to the end for Exec.
+func (c *Conn) deliver(r *request, rows Rows, err error) (outcome, error) {
+	if err != nil {
+		return outcome{}, err
+	}
+	if r.wantsRows {
+		return outcome{rows: rows}, nil
+	}
+	count, err := drain(rows)
+	if !c.traits().CountsSelects {
+		count = 0
+	}
+	return outcome{result: result{affected: count}}, err
+}
+
+func (c *Conn) control(r *request, st *statement) (outcome, error) {
+	control, _ := st.Tree.(*syntax.TxControl)
+	err := c.session.Control(r.ctx, control, st.Text)
+	if control.Action == syntax.TxRollbackTo || control.Chain {
+		c.view.catalog.Forget(c.uncommitted)
+		c.shared.catalog.Forget(c.uncommitted)
+	}
+	return c.deliver(r, bufferedRows(nil, nil), err)
+}
+
+func (c *Conn) set(r *request, st *statement) (outcome, error) {
+	setting, _ := st.Tree.(*syntax.Setting)
+	rows, err := c.session.Set(r.ctx, setting, dialect.Statement{SQL: st.Text, Args: r.args})
+	if err == nil && st.Private {
+		c.noteDefinition(st, route.FirstN(c.members.Len()))
+	}
+	return c.deliver(r, rows, err)
+}
+
+// Begin opens a transaction, which reaches a member when a statement does.
+func (c *Conn) Begin(ctx context.Context, options driver.TxOptions) error {
+	return c.session.Begin(ctx, options)
+}
+
+// Commit ends the transaction, whatever it returns.
+func (c *Conn) Commit(ctx context.Context) (err error) {
+	defer c.recoverPanic(&err)
+	defer c.settleView()
+	return member.Recast(c.session.Commit(ctx), c.federation.Dialects[c.home()].Engine())
+}
+
+// Rollback ends the transaction.
+func (c *Conn) Rollback(ctx context.Context) (err error) {
+	defer c.recoverPanic(&err)
+	defer c.settleView()
+	return c.session.Rollback(ctx)
+}
+
+// Ping reaches the members.
+func (c *Conn) Ping(ctx context.Context) error { return c.session.Ping(ctx) }
+
+// Valid reports whether the connection may be used again.
+func (c *Conn) Valid() bool { return !c.broken && c.session.Valid() }
+
+// Reset returns an error if the connection must not be handed to another user.
+func (c *Conn) Reset(ctx context.Context) error { return c.session.Reset(ctx) }
+
+// Close closes the member connections.
+func (c *Conn) Close() error { return c.session.Close() }

@@ -1,0 +1,77 @@
+// Package exec runs statements: it keeps the catalogs fresh, gets a plan, and carries it out on a session.
+package exec
+
+import (
+	"sync/atomic"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/federate/federate/internal/plan"
+	"github.com/federate/federate/internal/session"
+	"github.com/federate/federate/internal/sqltype"
+)
+
+// Options are the settings that bear on running a plan.
+type Options struct {
+	PartialResults bool
+	Parallel       bool
+	// Timeout bounds the wait for a member's catalog. Zero means no limit.
+	Timeout   time.Duration
+	MaxMemory int64
+	// MemberIndex finds a member by what OnMember was given.
+	MemberIndex func(reference string) (int, error)
+}
+
+// Engine is what the connections of one DSN share.
+type Engine struct {
+	members    *session.Federation
+	federation *plan.Federation
+	options    Options
+	shared     *view
+	statements *lru.Cache[statementKey, *statement]
+	described  *lru.Cache[describeKey, []sqltype.Type]
+}
+
+// The caches hold at most cachedStatements texts, each of at most maxCachedText bytes.
+const (
+	cachedStatements = 1024
+	maxCachedText    = 16 << 10
+)
+
+type statementKey struct {
+	sql     string
+	hasArgs bool
+	// version is that of the catalog snapshot.
+	version uint64
+	off     uint16
+	// pinned is one more than the member that OnMember names, or zero.
+	pinned int
+}
+
+type describeKey struct {
+	sql, signature string
+	version        uint64
+}
+
+// statement is a prepared text.
+type statement struct {
+	*plan.Prepared
+	key statementKey
+	// guarded is set once its guards have passed on every member.
+	guarded atomic.Bool
+}
+
+// NewEngine does no I/O.
+func NewEngine(members *session.Federation, federation *plan.Federation, options Options) *Engine {
+	e := &Engine{members: members, federation: federation, options: options, shared: newView(members.Len())}
+	// These fail only for a size below one.
+	e.statements, _ = lru.New[statementKey, *statement](cachedStatements)
+	e.described, _ = lru.New[describeKey, []sqltype.Type](cachedStatements)
+	return e
+}
+
+// NewConn opens no member connection until a statement needs it.
+func (e *Engine) NewConn() *Conn {
+	return &Conn{Engine: e, session: e.members.NewSession(), view: e.shared}
+}

@@ -1,0 +1,123 @@
+package exec
+
+import (
+	"database/sql/driver"
+	"errors"
+	"io"
+
+	"github.com/federate/federate/internal/api"
+	"github.com/federate/federate/internal/member"
+	"github.com/federate/federate/merge"
+)
+
+// Rows is a statement's result.
+type Rows interface {
+	driver.Rows
+	// Types must be first called before Close.
+	Types() []member.ColumnType
+}
+
+// result is a count with the id of the one member's result that it stands for, if any.
+type result struct {
+	affected int64
+	last     driver.Result
+}
+
+func (r result) RowsAffected() (int64, error) { return r.affected, nil }
+
+func (r result) LastInsertId() (int64, error) {
+	if r.last == nil {
+		return 0, nil
+	}
+	return r.last.LastInsertId()
+}
+
+// streamRows are rows that this process has combined.
+type streamRows struct {
+	stream merge.Stream
+	types  []member.ColumnType
+	// conn and done are set if members are still being read.
+	conn *Conn
+	done func() error
+}
+
+func bufferedRows(types []member.ColumnType, rows [][]driver.Value) Rows {
+	return &streamRows{stream: merge.Rows(len(types), rows), types: types}
+}
+
+func (r *streamRows) Types() []member.ColumnType { return r.types }
+
+func (r *streamRows) Columns() []string {
+	names := make([]string, len(r.types))
+	for i, t := range r.types {
+		names[i] = t.Name
+	}
+	return names
+}
+
+func (r *streamRows) Next(dest []driver.Value) (err error) {
+	if r.conn != nil {
+		defer r.conn.recoverPanic(&err)
+	}
+	return r.stream.Next(dest)
+}
+
+func (r *streamRows) Close() error {
+	err := r.stream.Close()
+	if done := r.done; done != nil {
+		r.done = nil
+		if doneErr := done(); err == nil {
+			err = doneErr
+		}
+	}
+	return err
+}
+
+// countedRows keeps Meta.Total up to date.
+type countedRows struct {
+	Rows
+	meta *api.Meta
+}
+
+func (r *countedRows) Next(dest []driver.Value) error {
+	err := r.Rows.Next(dest)
+	if err == nil {
+		r.meta.Total++
+	}
+	return err
+}
+
+// ResultSets returns the further results of rows, such as those of a stored procedure, or nil.
+func ResultSets(rows Rows) driver.RowsNextResultSet {
+	if counted, ok := rows.(*countedRows); ok {
+		rows = counted.Rows
+	}
+	sets, _ := rows.(driver.RowsNextResultSet)
+	return sets
+}
+
+// buffer reads rows into memory and closes them.
+func (c *Conn) buffer(rows Rows) (Rows, error) {
+	types := rows.Types()
+	all, err := merge.Collect(widthOf{rows, len(types)}, "result", merge.NewBudget(c.options.MaxMemory))
+	return bufferedRows(types, all), err
+}
+
+type widthOf struct {
+	Rows
+	width int
+}
+
+func (w widthOf) Width() int { return w.width }
+
+// drain reads and closes rows, and counts them.
+func drain(rows Rows) (count int64, err error) {
+	dest := make([]driver.Value, len(rows.Columns()))
+	for err = rows.Next(dest); err == nil; err = rows.Next(dest) {
+		count++
+	}
+	if closeErr := rows.Close(); errors.Is(err, io.EOF) {
+		err = closeErr
+	}
+	return count, err
+}

@@ -1,0 +1,91 @@
+package exec
+
+import (
+	"database/sql/driver"
+	"reflect"
+	"slices"
+
+	"github.com/federate/federate/internal/api"
+	"github.com/federate/federate/internal/member"
+	"github.com/federate/federate/internal/plan"
+	"github.com/federate/federate/internal/route"
+)
+
+// script runs several statements in turn, each where it belongs, and gives the last one's outcome.
+func (c *Conn) script(r *request, st *statement) (out outcome, err error) {
+	hasVerb := func(parts []plan.Part, verbs ...string) bool {
+		return slices.ContainsFunc(parts, func(part plan.Part) bool { return slices.Contains(verbs, part.Verb) })
+	}
+	last := len(st.Parts) - 1
+	if r.wantsRows && !c.traits().SpareArguments && hasVerb(st.Parts[:last], "SELECT", "WITH", "VALUES", "TABLE", "SHOW") {
+		if c.members.Len() == 1 {
+			return c.runRouted(r, st, route.Only(0))
+		}
+		return out, api.Unsupportedf("several queries in one call: send each by itself")
+	}
+	if len(r.args) > 0 && !c.traits().SpareArguments {
+		return out, api.Unsupportedf("arguments with several statements in one call: send each by itself")
+	}
+	if !c.traits().AtomicScripts || c.session.InTx() || hasVerb(st.Parts, "BEGIN", "START", "COMMIT", "END", "ROLLBACK", "ABORT") {
+		return c.runParts(r, st.Parts)
+	}
+	if err := c.Begin(r.ctx, driver.TxOptions{}); err != nil {
+		return out, err
+	}
+	if out, err = c.runParts(r, st.Parts); err == nil && r.wantsRows {
+		out.rows, err = c.buffer(out.rows)
+	}
+	if err != nil {
+		_ = c.Rollback(r.ctx) // err is the failure to report
+		return out, err
+	}
+	return out, c.Commit(r.ctx)
+}
+
+func (c *Conn) runParts(r *request, parts []plan.Part) (out outcome, err error) {
+	args := r.args
+	for i, part := range parts {
+		own := request{ctx: r.ctx, call: r.call, sql: part.Text, wantsRows: r.wantsRows && i == len(parts)-1}
+		for _, arg := range args {
+			if arg.Name != "" || len(own.args) < part.NumArgs {
+				arg.Ordinal = len(own.args) + 1
+				own.args = append(own.args, arg)
+			}
+		}
+		if len(args) > 0 && args[0].Name == "" {
+			args = args[min(part.NumArgs, len(args)):]
+		}
+		if out, err = c.run(&own); err != nil {
+			break
+		}
+	}
+	return out, err
+}
+
+// explain answers EXPLAIN FEDERATE without running the statement.
+func (c *Conn) explain(r *request, st *statement) (outcome, error) {
+	inner := request{ctx: r.ctx, call: r.call, sql: st.Parts[0].Text, args: r.args}
+	body, members, err := c.prepare(&inner)
+	if err != nil {
+		return outcome{}, err
+	}
+	var lines []string
+	switch {
+	case body.Kind > plan.Defines:
+		return outcome{}, api.Unsupportedf("EXPLAIN FEDERATE of a statement that only concerns the session")
+	case !members.Empty():
+		lines = c.federation.ExplainRoute(c.federation.Choose(members, inner.down), body.Text)
+	default:
+		p, err := body.Plan(r.args, c.describer(&inner, body))
+		if err != nil {
+			return outcome{}, err
+		}
+		lines = p.Explain(r.args)
+	}
+	rows := make([][]driver.Value, len(lines))
+	for i, line := range lines {
+		rows[i] = []driver.Value{line}
+	}
+	column := member.ColumnType{Name: "plan", DatabaseType: "TEXT", ScanType: reflect.TypeFor[string]()}
+	return c.deliver(r, bufferedRows([]member.ColumnType{column}, rows), nil)
+}

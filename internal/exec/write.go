@@ -1,0 +1,135 @@
+package exec
+
+import (
+	"database/sql/driver"
+	"slices"
+
+	"github.com/federate/federate/internal/member"
+	"github.com/federate/federate/internal/plan"
+	"github.com/federate/federate/internal/route"
+	"github.com/federate/federate/internal/session"
+	"github.com/federate/federate/merge"
+)
+
+var writeKinds = map[plan.WriteKind]session.WriteKind{
+	plan.RowWrite: session.Rows, plan.SchemaWrite: session.Definition, plan.VerbatimWrite: session.Broadcast, plan.BareWrite: session.Bare,
+}
+
+// write runs a plan that changes something. It reads all that the plan needs before it changes anything.
+func (c *Conn) write(r *request, st *statement, p *plan.Plan) (out outcome, err error) {
+	members, _ := p.Reach(r.args, r.down)
+	x := c.newExecution(r, p, looker{})
+	// A write that reads nothing first is known in full, and touches only the members that it writes.
+	var requests []session.Request
+	if len(p.Asks()) == len(p.Write.Asks) {
+		if requests, err = x.writeRequests(p); err != nil {
+			return out, err
+		}
+		members = membersOf(requests)
+	}
+	if len(requests) == 1 && !r.wantsRows {
+		out.result, err = c.session.Exec(r.ctx, requests[0].Member, requests[0].Statement)
+	} else {
+		err = c.session.Write(r.ctx, writeKinds[p.Write.Kind], members, func(w *session.Writing) (err error) {
+			x.asker = looker{w}
+			if requests == nil {
+				if requests, err = x.writeRequests(p); err != nil {
+					return err
+				}
+			}
+			out, err = x.send(w, p.Write, requests)
+			return err
+		})
+	}
+	c.noteWrite(st, membersOf(requests))
+	c.report(r, membersOf(requests), route.Set{})
+	return out, err
+}
+
+func membersOf(requests []session.Request) route.Set {
+	var members route.Set
+	for _, request := range requests {
+		members = members.With(request.Member)
+	}
+	return members
+}
+
+func (x *execution) writeRequests(p *plan.Plan) ([]session.Request, error) {
+	if err := x.check(p); err != nil {
+		return nil, err
+	}
+	var all []session.Request
+	for _, ask := range p.Write.Asks {
+		requests, err := x.requests(ask)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, requests...)
+	}
+	return all, nil
+}
+
+func (x *execution) send(w *session.Writing, write *plan.Write, requests []session.Request) (outcome, error) {
+	owners, err := write.Owners(x.run)
+	if err != nil {
+		return outcome{}, err
+	}
+	if x.request.wantsRows && write.Returning {
+		answers, err := w.Query(requests, x.budget)
+		if err != nil {
+			return outcome{}, err
+		}
+		if write.Copies {
+			answers = answers[:1]
+		}
+		return outcome{rows: bufferedRows(answers[0].Types, inRowOrder(answers, owners))}, nil
+	}
+	results, err := w.Exec(requests)
+	if err != nil {
+		return outcome{}, err
+	}
+	if write.Copies {
+		results = results[:1]
+	}
+	sum := result{last: results[0]}
+	for i, own := range results {
+		affected, _ := own.RowsAffected() // none, where the driver has no count
+		sum.affected += affected
+		if len(owners) > 0 && requests[i].Member == owners[len(owners)-1] {
+			sum.last = own
+		}
+	}
+	return outcome{result: sum, rows: bufferedRows(nil, nil)}, nil
+}
+
+// inRowOrder puts the rows that members returned in the order of the INSERT's, if each of those gave one.
+func inRowOrder(answers []session.Buffered, owners []int) [][]driver.Value {
+	var all [][]driver.Value
+	pending := map[int][][]driver.Value{}
+	for _, a := range answers {
+		all, pending[a.Member] = append(all, a.Rows...), a.Rows
+	}
+	if len(all) == len(owners) {
+		for i, m := range owners {
+			all[i], pending[m] = pending[m][0], pending[m][1:]
+		}
+	}
+	return all
+}
+
+// looker asks within a write, which never goes on without a member.
+type looker struct{ writing *session.Writing }
+
+func (looker) skip(_ int, cause error) error { return cause }
+
+func (l looker) ask(requests []session.Request, _ bool, budget *merge.Budget) ([]answer, error) {
+	buffered, err := l.writing.Look(requests, budget)
+	answers := make([]answer, len(buffered))
+	for i, b := range buffered {
+		answers[i] = answer{
+			member: b.Member, rows: merge.Rows(len(b.Types), b.Rows), names: bufferedRows(b.Types, nil).Columns(),
+			types: func() []member.ColumnType { return slices.Clone(b.Types) },
+		}
+	}
+	return answers, err
+}

@@ -1,0 +1,354 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/federate/federate/internal/api"
+	"github.com/federate/federate/internal/catalog"
+	"github.com/federate/federate/internal/route"
+	"github.com/federate/federate/internal/syntax"
+)
+
+// definition places DDL on the members that hold, or will hold, what it names.
+type definition struct {
+	*locator
+	src *syntax.Source
+	def *syntax.Definition
+	// holders has the members of each of def.Names, where those can differ.
+	holders []route.Set
+}
+
+func (p *Prepared) readDefinition(l *locator, src *syntax.Source, def *syntax.Definition) error {
+	d := &definition{locator: l, src: src, def: def}
+	members, err := d.members()
+	if err != nil {
+		return err
+	}
+	if members.Empty() {
+		members = l.home() // nothing holds it: the engine says so, or does nothing
+	}
+	p.Private, p.reach = def.Temporary, members
+	write := &Write{Kind: SchemaWrite}
+	if def.NoTransaction {
+		write.Kind = BareWrite
+	}
+	if def.Verb == "TRUNCATE" {
+		write.Copies = true
+	}
+	for m := range members.All() {
+		ask := siteOn(route.Only(m)).ask(strings.ToLower(def.Verb), d.textFor(m))
+		if !l.native().Has(m) {
+			if ask, err = defineForeign(l, src, def, m); err != nil {
+				return err
+			}
+		}
+		write.Asks = append(write.Asks, ask)
+	}
+	p.general = func(Args, Describer) (*Plan, error) { return &Plan{Write: write, env: l.Env}, nil }
+	return nil
+}
+
+// textFor leaves out the names that a member does not hold, and gives the default namespace the member's name for it.
+func (d *definition) textFor(member int) template {
+	r := &rewriter{statement: &statement{locator: d.locator, src: d.src}}
+	def := d.def
+	names := slices.Concat(def.Names, def.NewNames, def.Related)
+	if def.On != nil {
+		names = append(names, *def.On)
+	}
+	for _, key := range def.Keys {
+		names = append(names, key.Parent)
+	}
+	home, own := d.Catalog.Member(d.Rules.Home).Schema, d.Catalog.Member(member).Schema
+	for _, name := range names {
+		if home != nil && own != nil && own.Namespace != home.Namespace && len(name.Parts) == 2 && name.Qualifier() == home.Namespace {
+			r.replace(name.Parts[0], template{text(d.quote(own.Namespace))})
+		}
+	}
+	if len(d.holders) > 1 {
+		var held []template
+		for i, name := range def.Names {
+			if d.holders[i].Has(member) || (d.holders[i].Empty() && (!def.IfExists || member == d.Rules.Home)) {
+				held = append(held, r.print(name))
+			}
+		}
+		if len(held) > 0 {
+			r.replace(syntax.Span{Start: def.Names[0].Start, End: def.Names[len(def.Names)-1].End}, joined(held, ", "))
+		}
+	}
+	return r.print(def)
+}
+
+func (d *definition) members() (route.Set, error) {
+	def := d.def
+	isTable := def.Object == "TABLE" || strings.HasSuffix(def.Object, " TABLE") || strings.HasSuffix(def.Object, "VIEW")
+	switch {
+	case def.Temporary && def.Verb == "CREATE":
+		return d.home(), d.refuseQuery(d.home())
+	case def.Object == "VIEW" && (def.Verb == "CREATE" || def.Query != nil):
+		return d.viewMembers()
+	case isTable && def.Verb == "CREATE" && len(def.Names) == 1:
+		return d.createMembers(d.locateName(def.Names[0]))
+	case def.On != nil:
+		t := d.locateName(*def.On)
+		return d.holdersOf(t), d.refuseKeys(t, t.holders)
+	case isTable && len(def.Names) > 0:
+		return d.changeMembers()
+	case def.Object == "INDEX" || def.Object == "TRIGGER" || def.Object == "SEQUENCE" && def.Verb != "CREATE":
+		return d.ownerMembers(), nil
+	case slices.Contains([]string{"DATABASE", "ROLE", "USER", "GROUP", "TABLESPACE", "SYSTEM", "SERVER"}, def.Object) &&
+		def.Verb != "GRANT" && def.Verb != "REVOKE" && def.Verb != "COMMENT":
+		return route.Set{}, api.Unsupportedf("%s %s concerns a server, which members may share: use OnMember", def.Verb, def.Object)
+	}
+	return d.routineMembers(), nil
+}
+
+// holdersOf returns the members that a change of t must reach, those that cannot be asked included.
+func (d *definition) holdersOf(t *table) route.Set {
+	if t.found.Empty() && t.ruled {
+		return route.Only(t.holders.Prefer(d.Rules.Home)).Union(t.holders.Minus(d.Catalog.Read()))
+	}
+	return t.found.Union(t.holders.Minus(d.Catalog.Read()))
+}
+
+func (d *definition) createMembers(t *table) (route.Set, error) {
+	def := d.def
+	members := t.holders
+	switch {
+	case t.ruled && !t.found.Covers(members) && !def.OrReplace:
+		members = members.Minus(t.found) // this finishes a creation that stopped half way
+	case t.ruled, !t.found.Empty():
+	case def.Query != nil:
+		members = route.Only(aloneWith(d.locator, tablesRead(d.locator, d.src, def.Query), false).Prefer(d.Rules.Home))
+	case d.Rules.UnroutedHome:
+		members = d.home()
+	default:
+		members = d.all()
+	}
+	for _, name := range def.Related {
+		if related := d.locateName(name); !t.ruled && t.found.Empty() && related.def != nil && !related.found.Covers(members) {
+			members = related.found
+		}
+	}
+	if t.placement == sharded && len(def.Columns) > 0 && len(def.Related) == 0 &&
+		!slices.ContainsFunc(def.Columns, func(c *syntax.ColumnDef) bool { return strings.EqualFold(c.Name.Name, t.rule.Column) }) {
+		return members, api.Unsupportedf("table %q would have no column %q, which shardKey names: add it, or correct the DSN", t, t.rule.Column)
+	}
+	if def.Query != nil && t.isSplit() && !def.NoData {
+		return members, api.Unsupportedf("CREATE TABLE … AS for table %q, which is on several members: create it, then insert the rows", t)
+	}
+	if err := d.refuseQuery(members); err != nil {
+		return members, err
+	}
+	return members, d.refuseKeys(t, members)
+}
+
+func tablesRead(l *locator, src *syntax.Source, q *syntax.Query) []*table {
+	s, _, err := expandViews(bind(l, src, q))
+	if err != nil {
+		return tablesAmong(l, src.Names())
+	}
+	var tables []*table
+	for _, source := range s.tablesIn(s.tree.Pos()) {
+		if source.table.placement > system {
+			tables = append(tables, source.table)
+		}
+	}
+	return tables
+}
+
+// refuseQuery refuses to fill a table from a query that would see only part of the rows.
+func (d *definition) refuseQuery(members route.Set) error {
+	if d.def.Query == nil || d.def.NoData || d.def.Object == "VIEW" {
+		return nil
+	}
+	for _, t := range tablesRead(d.locator, d.src, d.def.Query) {
+		if members.Empty() || !t.whole().Minus(t.foreign).Covers(members) {
+			return api.Unsupportedf("CREATE %s … AS from table %q, whose rows are on other members: create a table, then use INSERT … SELECT",
+				d.def.Object, t)
+		}
+	}
+	return nil
+}
+
+// viewMembers puts a view on the members that have all its tables. Reads expand it, so any one of them is enough.
+func (d *definition) viewMembers() (route.Set, error) {
+	view := d.locateName(d.def.Names[0])
+	if view.ruled || d.def.Query == nil {
+		return view.holders, nil
+	}
+	members := d.native()
+	for _, src := range bind(d.locator, d.src, d.def.Query).tablesIn(d.def.Query.Span) {
+		if src.table.def == nil {
+			continue
+		}
+		if members = members.Intersect(src.table.found); members.Empty() {
+			return members, api.Unsupportedf("view %q needs a member of the home engine that has all its tables, and none has %q beside the others: "+
+				"route them to one member, or replicate one", view, src.table)
+		}
+	}
+	if !view.found.Empty() && !d.def.OrReplace && d.def.Verb == "CREATE" {
+		return view.found, nil
+	}
+	return members.Union(view.found), nil
+}
+
+// changeMembers places ALTER, DROP, TRUNCATE, RENAME, GRANT and COMMENT.
+func (d *definition) changeMembers() (route.Set, error) {
+	def := d.def
+	var members route.Set
+	var holders []route.Set
+	for i, name := range def.Names {
+		t := d.locateName(name)
+		members, holders = members.Union(d.holdersOf(t)), append(holders, d.holdersOf(t))
+		if i < len(def.NewNames) {
+			if err := d.refuseRename(t, d.locateName(def.NewNames[i])); err != nil {
+				return members, err
+			}
+		}
+		if t.placement == sharded && slices.ContainsFunc(def.Changed, func(c syntax.Ident) bool { return strings.EqualFold(c.Name, t.rule.Column) }) &&
+			slices.ContainsFunc(d.src.Names(), func(word string) bool { return strings.EqualFold(word, "drop") || strings.EqualFold(word, "rename") }) {
+			return members, api.Unsupportedf("dropping or renaming column %q of table %q, which shardKey names: use OnMember, and change the DSN", t.rule.Column, t)
+		}
+		if err := d.refuseKeys(t, t.holders); err != nil {
+			return members, err
+		}
+		if err := d.refuseNewValues(t); err != nil {
+			return members, err
+		}
+	}
+	differ := slices.ContainsFunc(holders, func(h route.Set) bool { return h != holders[0] })
+	if differ && len(def.NewNames) > 0 {
+		return members, api.Unsupportedf("one RENAME of tables that are on different members: rename each in a statement of its own")
+	}
+	if differ {
+		d.holders = holders
+	}
+	return members, nil
+}
+
+// refuseNewValues refuses a new column that each member would fill in its own way.
+func (d *definition) refuseNewValues(t *table) error {
+	s := &statement{locator: d.locator, src: d.src}
+	for _, c := range d.def.Columns {
+		varies := c.Default != nil && t.placement == replicated && s.varies(d.src.Slice(c.Default.Pos()))
+		if t.holders.Len() > 1 && t.placement != spread && t.column(c.Name.Name) < 0 && (c.AutoIncrement || varies) {
+			return api.Unsupportedf("new column %q of table %q, which each member would fill with values of its own: "+
+				"add it without a default, then set its values", c.Name.Name, t)
+		}
+	}
+	return nil
+}
+
+// refuseRename refuses a new name whose rule would read the same rows as a different table.
+func (d *definition) refuseRename(from, to *table) error {
+	same := from.placement == to.placement && from.holders == to.holders
+	switch {
+	case from.def == nil, same:
+		return nil
+	case !to.ruled && from.placement != replicated:
+		return nil // its rows are the union of the members', as before
+	case to.holders == from.holders && (to.holders.Len() == 1 || (to.placement == sharded && from.placement == spread)):
+		return nil // the guard checks that the rows fit a shard key
+	}
+	return api.Unsupportedf("renaming table %q to %q, which the DSN places differently: give both names the same rule", from, to)
+}
+
+// refuseKeys refuses a foreign key that a member could not check against its own rows.
+func (d *definition) refuseKeys(t *table, members route.Set) error {
+	for _, key := range d.def.Keys {
+		if key.Kind != syntax.ForeignKey {
+			continue
+		}
+		parent := d.locateName(key.Parent)
+		switch {
+		case !parent.ruled && parent.def == nil: // it is this table, or made later, or the engine's to miss
+		case parent.placement == replicated, parent.holders == members && members.Len() == 1:
+		case parent.placement == spread && !t.ruled && parent.holders == members:
+		case parent.placement == sharded && t.placement == sharded && shardedAlike(t, parent, key):
+		default:
+			return api.Unsupportedf("a foreign key from table %q to %q, whose rows may be on other members: leave it out, replicate %q, "+
+				"or shard both tables by the key's columns", t, parent, parent)
+		}
+	}
+	return nil
+}
+
+func shardedAlike(child, parent *table, key *syntax.KeyDef) bool {
+	place := slices.IndexFunc(key.Columns, func(c syntax.Ident) bool { return strings.EqualFold(c.Name, child.rule.Column) })
+	if place < 0 || child.rule.Method.String() != parent.rule.Method.String() {
+		return false
+	}
+	if len(key.ParentColumns) > place {
+		return strings.EqualFold(key.ParentColumns[place].Name, parent.rule.Column)
+	}
+	keys := parent.uniqueKeys()
+	return parent.def == nil || (len(keys) > 0 && len(keys[0]) > place && keys[0][place] == parent.key)
+}
+
+// ownerMembers finds the members that have an index, trigger or sequence of a table, which the statement does not name.
+func (d *definition) ownerMembers() route.Set {
+	d.needs.Inferred, d.needs.Wanted = true, d.all()
+	var members route.Set
+	for _, name := range d.def.Names {
+		var holders route.Set
+		for m := range d.Catalog.Read().All() {
+			if slices.ContainsFunc(d.Catalog.Member(m).Schema.Tables, func(t *catalog.Table) bool { return owns(t, name.Last().Name) }) {
+				holders = holders.With(m)
+			}
+		}
+		members, d.holders = members.Union(holders), append(d.holders, holders)
+	}
+	if members.Empty() {
+		d.needs.Doubt, d.holders = true, nil
+		if d.def.Object == "SEQUENCE" {
+			return d.native()
+		}
+	}
+	return members
+}
+
+func owns(t *catalog.Table, name string) bool {
+	return slices.ContainsFunc(t.Indexes, func(index catalog.Index) bool { return strings.EqualFold(index.Name, name) }) ||
+		slices.ContainsFunc(t.Triggers, func(trigger catalog.Trigger) bool { return strings.EqualFold(trigger.Name, name) }) ||
+		slices.ContainsFunc(t.Columns, func(c catalog.Column) bool { return c.AutoIncrement && name == t.Name+"_"+c.Name+"_seq" })
+}
+
+// routineMembers places functions, types and the like on every member of the dialect that can take them.
+func (d *definition) routineMembers() route.Set {
+	members := d.native()
+	if d.def.Object != "FUNCTION" && d.def.Object != "PROCEDURE" {
+		return members
+	}
+	d.needs.Inferred, d.needs.Wanted = true, d.all()
+	if len(d.def.Names) == 1 && d.def.Verb != "CREATE" {
+		if _, on, known := d.function(strings.ToLower(d.def.Names[0].Last().Name)); known {
+			return on
+		}
+	}
+	tables, _ := d.tablesInBody(d.src.Text, map[string]bool{})
+	for _, t := range tables {
+		if narrower := members.Intersect(t.holders); !narrower.Empty() {
+			members = narrower
+		}
+	}
+	return members
+}
+
+// readSelectInto routes PostgreSQL's SELECT … INTO, which creates a table.
+func (p *Prepared) readSelectInto(s *statement) error {
+	p.route(s, s.all())
+	p.general = func(Args, Describer) (*Plan, error) {
+		return nil, api.Unsupportedf("SELECT … INTO from rows on several members: create the table, then use INSERT … SELECT")
+	}
+	for _, q := range s.queries {
+		if b := q.block; b != nil && b.sel != nil && b.sel.IntoTable != nil {
+			if t := s.locateName(*b.sel.IntoTable); t.ruled && t.holders != s.home() {
+				p.candidates = route.Set{}
+			}
+		}
+	}
+	p.Private = true // it may be temporary
+	return nil
+}

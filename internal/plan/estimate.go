@@ -1,0 +1,222 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/federate/federate/internal/syntax"
+)
+
+// size estimates the rows of a table that matter, and says how to find them by key.
+type size struct {
+	// own counts the rows that pass its filters; rows, those that also match the keys.
+	own, rows float64
+	// indexed means that an index finds them, so that they may be far fewer than estimated.
+	indexed bool
+	// column, if keysFrom is set, must have a value that one of those columns has.
+	column   int
+	keysFrom []ref
+}
+
+// maxProbe is the most keys that are worth fetching only to look rows up by.
+const maxProbe = 2000
+
+func (z *size) rank() float64 {
+	if z.indexed && z.rows > maxProbe {
+		return maxProbe + z.rows/1e12
+	}
+	return z.rows
+}
+
+// isFew reports whether the keys are worth a fetch of their own.
+func (z *size) isFew() bool { return z.indexed || z.rows <= maxProbe }
+
+// estimate sizes every table. Keys flow from smaller tables to larger ones, so lookups form no cycle.
+func (p *planner) estimate() {
+	p.sizes = map[*source]*size{}
+	pending := p.tablesIn(syntax.Span{End: len(p.src.Text)})
+	for _, src := range pending {
+		p.sizes[src] = p.filteredSize(src)
+	}
+	settled := map[*source]bool{}
+	for len(pending) > 0 {
+		next := slices.MinFunc(pending, func(a, b *source) int { return cmp.Compare(p.sizes[a].rank(), p.sizes[b].rank()) })
+		pending = slices.DeleteFunc(pending, func(src *source) bool { return src == next })
+		if node, ok := next.node.(*syntax.TableName); !ok || !node.Sampled {
+			settled[next] = true
+		}
+		for _, src := range pending {
+			if src != p.leader && !p.Off.Has(KeyLookup) {
+				p.considerKeys(src, settled)
+			}
+		}
+	}
+}
+
+func (p *planner) filteredSize(src *source) *size {
+	total := float64(max(src.table.rows, 1))
+	z := &size{own: total}
+	narrow := func(e syntax.Expr, column func(ref) int) {
+		share, indexed := p.selectivity(src.table, e, column)
+		z.own, z.indexed = max(z.own*share, 1), z.indexed || indexed
+	}
+	for _, f := range src.filters {
+		narrow(f.expr, func(r ref) int { return r.column })
+	}
+	for _, column := range linkedColumns(src) {
+		for _, f := range p.impliedFilters(ref{src, column}) {
+			narrow(f.expr, func(ref) int { return column })
+		}
+	}
+	if src == p.leader {
+		z.own, z.indexed = 0.5, true
+	}
+	z.rows = z.own
+	return z
+}
+
+func linkedColumns(src *source) []int {
+	var columns []int
+	for _, l := range src.links {
+		if !l.loose && !slices.Contains(columns, l.column) {
+			columns = append(columns, l.column)
+		}
+	}
+	return columns
+}
+
+// selectivity guesses the share of t's rows that pass e, and reports whether an index may find them.
+func (p *planner) selectivity(t *table, e syntax.Expr, column func(ref) int) (share float64, indexed bool) {
+	if logic, ok := syntax.Unparen(e).(*syntax.Logic); ok {
+		or := logic.Op == "OR"
+		for i, term := range logic.Terms {
+			termShare, termIndexed := p.selectivity(t, term, column)
+			switch {
+			case i == 0:
+				share, indexed = termShare, termIndexed
+			case or:
+				share, indexed = min(share+termShare, 1), indexed && termIndexed
+			default:
+				share, indexed = share*termShare, indexed || termIndexed
+			}
+		}
+		return share, indexed
+	}
+	tests := p.testsOf(e)
+	if len(tests) == 0 {
+		p.eachBinding(e, func(_ *syntax.Column, b binding) { indexed = indexed || t.isIndexed(column(b.ref)) })
+		return 0.4, indexed
+	}
+	test, total := tests[0], float64(max(t.rows, 1))
+	values := float64(len(test.values))
+	if test.op == inArray {
+		values = 20
+	}
+	c := column(test.column)
+	switch equal := test.op == "=" || test.op == inArray; {
+	case equal && t.isUnique(c):
+		return min(values/total, 1), true
+	case equal && (t.isIndexed(c) || (t.sharder != nil && t.key == c)):
+		return min(values*max(10/total, 0.0005), 0.5), true
+	case equal:
+		return min(values*0.1, 0.8), false
+	}
+	return 0.3 / float64(len(tests)), t.isIndexed(c)
+}
+
+// considerKeys looks for a cheaper way to find src's rows by the keys of tables that are settled.
+func (p *planner) considerKeys(src *source, settled map[*source]bool) {
+	z, total := p.sizes[src], float64(max(src.table.rows, 1))
+	for _, column := range linkedColumns(src) {
+		own := ref{src, column}
+		for _, other := range p.equals(own, false)[1:] {
+			from, ok := p.origins(other)
+			// A recursive query may look a table up by the keys in its own rows.
+			follows := other.source.cte != nil && other.source.cte.recursive && p.dialect().Order(src.table.columns[column].Type).AppendKey != nil
+			seeds := slices.DeleteFunc(slices.Clone(from), func(r ref) bool { return follows && r.source == src })
+			if !ok || len(seeds) == 0 || slices.ContainsFunc(from, func(r ref) bool { return !p.comparesAlike(own, r) }) ||
+				slices.ContainsFunc(seeds, func(r ref) bool { return !settled[r.source] }) {
+				continue
+			}
+			rows, indexed := 0.0, src.table.isIndexed(column)
+			for _, r := range seeds {
+				// Keys that are a share of their table are taken to match that share of this one.
+				keys := p.sizes[r.source]
+				matches := keys.rows * max(total/float64(max(r.source.table.rows, 1)), 1)
+				if src.table.isUnique(column) {
+					matches = keys.rows
+				}
+				rows, indexed = rows+matches*z.own/total, indexed && keys.indexed
+			}
+			if rows < 0.6*z.rows || (indexed && !z.indexed) {
+				z.rows, z.indexed, z.column, z.keysFrom = min(max(rows, 1), z.own), z.indexed || indexed, column, from
+			}
+		}
+	}
+}
+
+// rowsOf estimates the rows that a source gives.
+func (p *planner) rowsOf(src *source) float64 {
+	if src.table != nil {
+		return p.sizes[src].rows
+	}
+	rows := 1.0
+	if src.derived != nil {
+		for _, inner := range p.tablesIn(src.derived.span) {
+			rows = max(rows, p.sizes[inner].rows)
+		}
+	}
+	return rows
+}
+
+func (p *planner) largestFirst(sources []*source) []*source {
+	sorted := slices.Clone(sources)
+	slices.SortStableFunc(sorted, func(a, b *source) int { return cmp.Compare(p.rowsOf(b), p.rowsOf(a)) })
+	return sorted
+}
+
+// stepCost is what one more round trip costs, in rows.
+const stepCost = 100
+
+// shippingCost estimates the rows that must move for q's tables to be complete at a site.
+func (p *planner) shippingCost(q *query, at *site) float64 {
+	cost := 0.0
+	for _, src := range p.tablesIn(q.span) {
+		if p.inPlace(src, at) {
+			continue
+		}
+		z := p.sizes[src]
+		rows := z.rows
+		for _, r := range z.keysFrom {
+			if !p.inPlace(r.source, at) || !q.span.Contains(r.source.node.Pos()) {
+				continue
+			}
+			if cost += stepCost; !p.sizes[r.source].isFew() {
+				rows = z.own
+			}
+		}
+		if inner := src.block.query; inner != q && !inner.dependent {
+			rows *= reduction(inner)
+		}
+		copies := float64(at.members.Len())
+		if _, sharder := p.dealtBy(src, at); sharder != nil {
+			copies = 1
+		}
+		cost += stepCost + rows*(1+copies)
+		if p.lockOf(src) != nil {
+			cost += 1e12 // fetching would lock rows that are not returned
+		}
+	}
+	return cost
+}
+
+// reduction guesses the share of its input rows that a query gives.
+func reduction(q *query) float64 {
+	switch b := q.block; {
+	case q.limit != nil && len(b.windows) == 0, q.existential, b.isAggregate() && len(b.groups) == 0:
+		return 0.001
+	case b.isAggregate(), b.sel != nil && b.sel.Distinct:
+		return 0.1
+	}
+	return 1
+}

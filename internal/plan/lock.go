@@ -1,0 +1,117 @@
+package plan
+
+import (
+	"database/sql/driver"
+	"slices"
+	"strings"
+
+	"github.com/federate/federate/internal/dialect"
+	"github.com/federate/federate/internal/syntax"
+)
+
+// lockOf returns the clause that locks src's rows, or nil.
+func (s *statement) lockOf(src *source) *syntax.Lock {
+	q := src.block.query
+	for _, lock := range q.locks {
+		if len(lock.Of) == 0 || slices.ContainsFunc(lock.Of, func(n syntax.Name) bool { return s.sameName(n.Last().Name, src.name) }) {
+			return lock
+		}
+	}
+	if s.traits().LocksByName {
+		for _, outer := range s.sources {
+			if outer.derived == q {
+				return s.lockOf(outer)
+			}
+		}
+	}
+	return nil
+}
+
+func locksSpan(q *query) syntax.Span {
+	return syntax.Span{Start: q.locks[0].Start, End: q.locks[len(q.locks)-1].End}
+}
+
+// locksAt prints q's locks for the tables that are still read in place. Fetches lock the others.
+func (p *planner) locksAt(q *query, at *site) template {
+	shipped := func(span syntax.Span) bool {
+		return slices.ContainsFunc(p.tablesIn(span), func(src *source) bool { return !p.inPlace(src, at) })
+	}
+	if q.block == nil || !p.traits().LocksByName || !shipped(fromSpan(q.block)) {
+		return p.print(locksSpan(q))
+	}
+	var clauses []string
+	for _, src := range q.block.sources {
+		if lock := p.lockOf(src); lock != nil && (src.table != nil || src.derived != nil) && !shipped(src.node.Pos()) {
+			clauses = append(clauses, strings.TrimSpace(lock.Strength+" OF "+p.quote(src.name)+" "+lock.Wait))
+		}
+	}
+	return template{text(strings.Join(clauses, " "))}
+}
+
+// claim plans FOR UPDATE with a LIMIT, or returns nil if the anchor's rows have no key to lock them by.
+func (p *planner) claim(q *query, at *site, m *rowMerge) Step {
+	anchor := at.anchors[0]
+	keys := anchor.table.uniqueKeys()
+	i := slices.IndexFunc(keys, func(key []int) bool {
+		return !slices.ContainsFunc(key, func(column int) bool { return !anchor.table.columns[column].NotNull })
+	})
+	if i < 0 || anchor.block != q.block || q.block.isAggregate() || q.block.sel.Distinct || len(q.block.windows) > 0 {
+		return nil
+	}
+	wanted := &claimed{}
+	identity := template{text(", "), memberNumber{}, text(" AS federate_member")}
+	for _, column := range keys[i] {
+		c := dialect.Column{Name: p.columnText(ref{anchor, column}), Type: anchor.table.columns[column].Type}
+		wanted.key = append(wanted.key, c)
+		identity = compose(identity, text(", "), p.carry(template{text(c.Name)}, c.Type))
+	}
+	// The identity follows the hidden columns, which moves them.
+	listing := *m
+	listing.order = slices.Clone(m.order)
+	for i := range listing.order {
+		if listing.order[i].Column < 0 {
+			listing.order[i].Column -= 1 + len(wanted.key)
+		}
+	}
+	candidates := compose(p.memberSelect(q, m, compose(m.hidden.items(), identity), nil), text(" LIMIT "), window{})
+	lock := at.ask("lock", compose(p.memberSelect(q, m, m.hidden.items(), template{wanted}), text(" "), p.locksAt(q, at)))
+	lock.claims = true
+	var step Step = &Claim{Candidates: listing.ordered(at.ask("scatter", candidates)), KeyWidth: len(wanted.key), Lock: lock, Page: m.page}
+	if m.order != nil {
+		step = &Sort{In: step, Keys: m.order}
+	}
+	return &Limit{In: step, Page: m.page}
+}
+
+// claimed is the condition that a row is among Run.Claimed.
+type claimed struct{ key []dialect.Column }
+
+func (c *claimed) write(w *writer) error {
+	rows := w.run.Claimed[w.member]
+	if w.run.labels != nil {
+		w.WriteString("<claimed keys>")
+		return nil
+	}
+	if len(c.key) == 1 || len(rows) == 0 {
+		values := make([]driver.Value, len(rows))
+		for i, row := range rows {
+			values[i] = row[0]
+		}
+		return w.dialect.WriteIn(w.Builder, c.key[0].Name, c.key[0].Type, values)
+	}
+	for i, row := range rows {
+		for j, column := range c.key {
+			switch {
+			case j > 0:
+				w.WriteString(" AND ")
+			case i > 0:
+				w.WriteString(" OR ")
+			}
+			w.WriteString(column.Name + " = ")
+			if err := w.dialect.WriteValue(w.Builder, column.Type, row[j]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

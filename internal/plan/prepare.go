@@ -1,0 +1,494 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/federate/federate/internal/api"
+	"github.com/federate/federate/internal/catalog"
+	"github.com/federate/federate/internal/route"
+	"github.com/federate/federate/internal/syntax"
+)
+
+// Kind is what a statement does, as far as running it differs.
+type Kind uint8
+
+// The kinds.
+const (
+	Reads Kind = iota
+	Writes
+	// Defines is DDL, after which catalogs must be read again.
+	Defines
+	// Controls starts, marks or ends a transaction; Sets changes the session.
+	Controls
+	Sets
+	// Explains is EXPLAIN FEDERATE, and Script is several statements. Parts has the text of those within.
+	Explains
+	Script
+)
+
+// Prepared is what follows from a statement's text and the catalogs alone. It is safe for concurrent use.
+type Prepared struct {
+	Kind  Kind
+	Needs Needs
+	// Err is why the statement cannot run, once the catalogs that it needs have been read.
+	Err error
+	// Unparsed is set if Err is due to a syntax that the parser rejects, and that the engine should judge first.
+	Unparsed bool
+	// Text is the statement as a member of the dialect takes it.
+	Text    string
+	Tree    syntax.Statement
+	Parts   []Part
+	NumArgs int
+	// Guards must have passed before it runs.
+	Guards []*Guard
+	// Follows, if set, is the statement that it asks about, so that it goes where that went.
+	Follows Precedent
+	// Inserts means that it is a LastInsert for those after it.
+	Inserts bool
+	// UsesVariables means that the types of its expressions can change between executions.
+	UsesVariables bool
+	// Private means that after it the session sees other tables than its peers do.
+	Private bool
+
+	env *Env
+	// candidates has the members that could run it alone if each of splits is on just that one.
+	candidates route.Set
+	splits     []targets
+	// reach has the members whose catalogs must be fresh when it is not routed.
+	reach route.Set
+	// general makes the plan for when it is not routed.
+	general func(Args, Describer) (*Plan, error)
+
+	mu    sync.Mutex
+	plans map[string]*Plan
+}
+
+// Part is one statement of a script. SQLite gives each the arguments that those before it left.
+type Part struct {
+	Text string
+	// Verb is its first word in upper case.
+	Verb    string
+	NumArgs int
+}
+
+// Prepare reads a statement. hasArgs tells whether it will be run with arguments.
+func Prepare(env *Env, sql string, hasArgs bool) *Prepared {
+	p := &Prepared{env: env, Text: sql, Kind: Writes}
+	l := newLocator(env)
+	p.Err = p.read(l, hasArgs)
+	p.Needs = l.needs
+	if p.Err != nil {
+		p.candidates = route.Set{}
+	}
+	return p
+}
+
+func (p *Prepared) read(l *locator, hasArgs bool) error {
+	mode := l.server().Mode
+	mode.QuestionMarks = hasArgs
+	src, err := syntax.Lex(mode, p.Text)
+	if err != nil {
+		return p.readUnparsed(l, bodyWords.FindAllString(p.Text, -1), "", err)
+	}
+	p.NumArgs = src.NumArgs
+	p.Text = numberPlaceholders(l, src)
+	if spans := src.Split(); len(spans) > 1 {
+		p.Kind = Script
+		for _, span := range spans {
+			p.Parts = append(p.Parts, partOf(src, span))
+		}
+		return nil
+	}
+	if p.Tree, err = src.Parse(); err != nil {
+		return p.readUnparsed(l, src.Names(), src.Verb(), err)
+	}
+	switch tree := p.Tree.(type) {
+	case nil:
+		p.Kind, p.candidates = Reads, l.home()
+		return nil
+	case *syntax.TxControl:
+		p.Kind = Controls
+		return nil
+	case *syntax.Setting:
+		return p.readSetting(l, src, tree)
+	case *syntax.Explain:
+		if tree.Federate {
+			p.Kind, p.Parts = Explains, []Part{partOf(src, tree.Body.Pos())}
+			if tree.Analyze {
+				return api.Unsupportedf("EXPLAIN FEDERATE ANALYZE: leave out ANALYZE to see the plan")
+			}
+			return nil
+		}
+	}
+	p.Kind = kindOf(p.Tree)
+	_, p.Inserts = p.Tree.(*syntax.Insert)
+	switch {
+	case len(l.Names) == 1:
+		p.candidates = l.home()
+		return nil
+	case l.Verbatim:
+		return p.readVerbatim(l, namedTables(l, src, p.Tree))
+	}
+	switch tree := p.Tree.(type) {
+	case *syntax.Definition:
+		return p.readDefinition(l, src, tree)
+	case *syntax.Command:
+		return p.readCommand(l, src, tree)
+	case *syntax.Explain:
+		return p.readExplain(l, src, tree)
+	}
+	return p.readRows(bind(l, src, p.Tree))
+}
+
+func partOf(src *syntax.Source, span syntax.Span) Part {
+	part := Part{Text: src.Text[span.Start:span.End]}
+	if own, err := syntax.Lex(src.Mode, part.Text); err == nil {
+		part.Verb, part.NumArgs = own.Verb(), own.NumArgs
+	}
+	return part
+}
+
+// numberPlaceholders returns the text with each ? spelled as the engine needs, if it does not take ? itself.
+func numberPlaceholders(l *locator, src *syntax.Source) string {
+	d := l.dialect()
+	if !strings.HasPrefix(d.Placeholder(1), "$") || len(src.Params) == 0 || src.Text[src.Params[0].Start] != '?' {
+		return src.Text
+	}
+	var sql strings.Builder
+	at := 0
+	for _, param := range src.Params {
+		sql.WriteString(src.Text[at:param.Start] + " " + d.Placeholder(param.Index+1) + " ")
+		at = param.End
+	}
+	return sql.String() + src.Text[at:]
+}
+
+func kindOf(tree syntax.Statement) Kind {
+	switch tree := tree.(type) {
+	case *syntax.Definition:
+		return Defines
+	case *syntax.Explain:
+		if tree.Analyze {
+			return kindOf(tree.Body)
+		}
+		return Reads
+	case *syntax.Command:
+		return kindOfVerb(tree.Verb)
+	case *syntax.Query:
+		kind := Reads
+		syntax.Walk(tree, func(node syntax.Node) bool {
+			switch node := node.(type) {
+			case *syntax.Insert, *syntax.Update, *syntax.Delete:
+				kind = Writes
+			case *syntax.Select:
+				if node.IntoTable != nil {
+					kind = Defines
+				}
+			}
+			return true
+		})
+		return kind
+	}
+	return Writes
+}
+
+func kindOfVerb(verb string) Kind {
+	switch verb {
+	case "SELECT", "VALUES", "TABLE", "SHOW", "DESCRIBE", "DESC", "PRAGMA", "FETCH", "HELP":
+		return Reads
+	case "CREATE", "ALTER", "DROP", "RENAME", "DO", "ATTACH", "DETACH", "IMPORT":
+		return Defines
+	}
+	return Writes
+}
+
+// readUnparsed routes a statement whose words can name only one member's tables. The engine judges its syntax.
+func (p *Prepared) readUnparsed(l *locator, words []string, verb string, cause error) error {
+	p.Kind = kindOfVerb(verb)
+	if len(l.Names) == 1 {
+		p.candidates = l.home()
+		return nil
+	}
+	l.needs.Wanted = l.needs.Wanted.With(l.Rules.Home) // its mode may be what made the text unreadable
+	tables := tablesAmong(l, words)
+	if l.Verbatim {
+		return p.readVerbatim(l, tables)
+	}
+	if p.candidates = aloneWith(l, tables, p.Kind != Reads); !p.candidates.Empty() && (len(tables) > 0 || p.Kind != Defines) {
+		return nil
+	}
+	p.Unparsed = true
+	return api.Unsupportedf("the statement spans members, and its syntax is not known: %v; reword it, or use OnMember", cause)
+}
+
+// tablesAmong returns the tables that any of the words may name.
+func tablesAmong(l *locator, words []string) []*table {
+	var tables []*table
+	for _, word := range slices.Compact(slices.Sorted(slices.Values(words))) {
+		found := l.tablesCalled(word)
+		if _, ruled := l.Rules.Rule("", word); ruled && len(found) == 0 {
+			found = []*table{l.locate("", word)}
+		}
+		for _, t := range found {
+			if t.def != nil && t.def.IsView && !t.ruled {
+				inner, _ := l.tablesInBody("from "+t.def.View, map[string]bool{})
+				tables = append(tables, inner...)
+			} else {
+				tables = append(tables, t)
+			}
+		}
+	}
+	return tables
+}
+
+// aloneWith returns the members that can run a statement on the tables by themselves. With no table that is home.
+func aloneWith(l *locator, tables []*table, writes bool) route.Set {
+	if len(tables) == 0 {
+		return l.home()
+	}
+	members := l.native()
+	for _, t := range tables {
+		if members = members.Intersect(t.whole()); writes && t.holders.Len() > 1 {
+			return route.Set{}
+		}
+	}
+	return members
+}
+
+// readRows prepares a query or a write.
+func (p *Prepared) readRows(original *statement) error {
+	s, viewHolders, err := expandViews(original)
+	if err != nil {
+		return err
+	}
+	if err := s.checkTables(); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(s.calls, func(c *call) bool { return c.writes }) && p.Kind == Reads {
+		p.Kind = Writes
+	}
+	for _, src := range s.tablesIn(s.tree.Pos()) {
+		p.reach = p.reach.Union(src.table.holders)
+		if g := s.guardOf(src.table); g != nil && !slices.ContainsFunc(p.Guards, func(known *Guard) bool { return known.Key == g.Key }) {
+			p.Guards = append(p.Guards, g)
+		}
+	}
+	p.general = func(args Args, describe Describer) (*Plan, error) { return planGeneral(s, args, describe) }
+	if p.Kind == Defines {
+		return p.readSelectInto(s)
+	}
+	if slices.ContainsFunc(s.sources, func(src *source) bool { return src.table != nil && src.table.placement == system }) {
+		return p.readCatalogQuery(s)
+	}
+	p.route(s, viewHolders)
+	if err := p.routeWrites(s); err != nil {
+		return err
+	}
+	// Text that needs an edit for some member takes the general plan.
+	if r := newRewriter(original); slices.ContainsFunc(r.edits, isQualifier) ||
+		slices.ContainsFunc(s.tablesIn(s.tree.Pos()), func(src *source) bool { return src.table.reordered && src.usesColumn(allColumns) }) {
+		p.candidates = p.candidates.Intersect(s.home())
+	}
+	return nil
+}
+
+func isQualifier(e edit) bool {
+	return slices.ContainsFunc(e.text, func(p piece) bool { _, ok := p.(ownNamespace); return ok })
+}
+
+// checkTables reports a table whose rule or columns do not fit the members.
+func (s *statement) checkTables() error {
+	for _, src := range s.sources {
+		t := src.table
+		if t == nil {
+			continue
+		}
+		if t.err != nil && (t.placement != replicated || s.write != nil) {
+			return t.err
+		}
+		for i, c := range t.columns {
+			if c.err != nil && src.usesColumn(i) {
+				return c.err
+			}
+		}
+		if t.extra != nil && src.usesColumn(allColumns) {
+			return t.extra
+		}
+	}
+	return nil
+}
+
+// route works out which members could run the statement as it is.
+func (p *Prepared) route(s *statement, candidates route.Set) {
+	candidates = candidates.Intersect(s.native())
+	tables := s.tablesIn(s.tree.Pos())
+	owned := len(tables) > 0 // by the one member that has all its tables
+	for _, src := range tables {
+		t := src.table
+		owned = owned && t.placement == routed
+		switch {
+		case t.def == nil && t.isSplit():
+			p.candidates, p.splits = t.holders, nil // the engine will say that it is missing
+			return
+		case t.err != nil:
+			candidates = candidates.Intersect(t.found)
+		case t.isSplit():
+			p.splits = append(p.splits, s.targetsOf(src))
+		}
+		candidates = candidates.Intersect(t.holders).Minus(src.unlike())
+	}
+	for _, c := range s.calls {
+		if len(tables) == 0 {
+			p.Follows = max(p.Follows, follows[c.name])
+		}
+		p.UsesVariables = p.UsesVariables || strings.HasPrefix(c.name, "@")
+		p.Inserts = p.Inserts || c.name == "nextval"
+		if !c.stateful || !owned || strings.Contains(c.name, "lock") {
+			candidates = candidates.Intersect(c.on)
+		}
+	}
+	if len(tables) == 0 || s.intoAnything() {
+		candidates = candidates.Intersect(s.home())
+	}
+	if s.Off.Has(Routing) && s.write == nil && p.Kind == Reads && !p.reach.Minus(s.home()).Empty() {
+		candidates = route.Set{}
+	}
+	p.candidates = candidates
+}
+
+// Precedent is an earlier statement of the session that a function reports on.
+type Precedent uint8
+
+// The precedents.
+const (
+	LastInsert Precedent = iota + 1
+	LastWrite
+	LastRead
+)
+
+var follows = map[string]Precedent{
+	"last_insert_id": LastInsert, "last_insert_rowid": LastInsert, "lastval": LastInsert, "currval": LastInsert,
+	"changes": LastWrite, "row_count": LastWrite, "found_rows": LastRead,
+}
+
+// Route returns the members of which any one can run Text alone, with these arguments. It may be empty.
+func (p *Prepared) Route(args Args) route.Set {
+	members := p.candidates
+	for _, split := range p.splits {
+		switch needed := split.members(args); needed.Len() {
+		case 0:
+		case 1:
+			members = members.Intersect(needed)
+		default:
+			return route.Set{}
+		}
+	}
+	return members
+}
+
+// Reach returns the members that the statement may use when it is not routed.
+func (p *Prepared) Reach() route.Set { return p.reach }
+
+// Plan returns the plan for a statement that has no route.
+func (p *Prepared) Plan(args Args, describe Describer) (*Plan, error) {
+	if spare := len(args) - p.NumArgs; spare < 0 || (spare > 0 && !p.env.traits().SpareArguments) {
+		return nil, fmt.Errorf("federate: the statement has %d placeholders but got %d arguments", p.NumArgs, len(args))
+	}
+	if p.general == nil {
+		return nil, errors.New("federate: no member can run the statement")
+	}
+	signature := Signature(args)
+	p.mu.Lock()
+	plan := p.plans[signature]
+	p.mu.Unlock()
+	if plan != nil {
+		return plan, nil
+	}
+	plan, err := p.general(args, describe)
+	if declined(err) {
+		return nil, api.Unsupportedf("the statement spans members and the home member rejects a part of it: run it with OnMember to see why")
+	}
+	if err != nil {
+		return nil, err
+	}
+	const maxPlans = 8
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.plans == nil || len(p.plans) == maxPlans {
+		p.plans = map[string]*Plan{}
+	}
+	if !p.UsesVariables {
+		p.plans[signature] = plan
+	}
+	return plan, nil
+}
+
+// Signature is the same for arguments that give expressions the same types, and LIMIT the same treatment.
+func Signature(args Args) string {
+	kinds := make([]byte, len(args))
+	for i, arg := range args {
+		switch v := arg.Value.(type) {
+		case int64:
+			kinds[i] = 'i'
+			if v < 0 {
+				kinds[i] = '-'
+			}
+		case string:
+			kinds[i] = 's'
+			if _, err := strconv.ParseUint(v, 10, 63); err == nil {
+				kinds[i] = 'n'
+			}
+		case nil:
+			kinds[i] = '0'
+		default:
+			kinds[i] = fmt.Sprintf("%T", v)[0] - 'A'
+		}
+	}
+	return string(kinds)
+}
+
+func planGeneral(s *statement, args Args, describe Describer) (*Plan, error) {
+	// Simplifying locates tables again, and executions may plan at once.
+	own := *s
+	own.locator = newLocator(s.Env)
+	s = &own
+	if plan, err := planForeign(s, args, describe); plan != nil || err != nil {
+		return plan, err
+	}
+	for _, q := range s.queries {
+		if slices.ContainsFunc(q.ctes, func(c *cte) bool { return c.write != nil }) {
+			return nil, api.Unsupportedf("a WITH clause that changes rows, in a statement that spans members: send each change as a statement of its own")
+		}
+	}
+	s, err := simplify(s)
+	if err != nil {
+		return nil, err
+	}
+	if s.err != nil {
+		return nil, s.err
+	}
+	if s.write != nil {
+		return planWrite(s, args, describe)
+	}
+	return planRead(s, args, describe)
+}
+
+// Parses reports whether a text is in a syntax that the parser knows, or holds several statements.
+func (f *Federation) Parses(snapshot *catalog.Snapshot, sql string) bool {
+	mode := (&Env{Federation: f, Catalog: snapshot}).server().Mode
+	for _, mode.QuestionMarks = range []bool{true, false} {
+		src, err := syntax.Lex(mode, sql)
+		if err != nil {
+			return false
+		}
+		if _, err = src.Parse(); err == nil || len(src.Split()) > 1 {
+			return true
+		}
+	}
+	return false
+}

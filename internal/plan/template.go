@@ -1,0 +1,268 @@
+package plan
+
+import (
+	"database/sql/driver"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/federate/federate/internal/dialect"
+	"github.com/federate/federate/internal/route"
+	"github.com/federate/federate/internal/syntax"
+)
+
+// template is SQL with holes that are filled for each execution and member.
+type template []piece
+
+type piece interface {
+	write(w *writer) error
+}
+
+// compose joins pieces into a template. A template is itself a piece.
+func compose(pieces ...piece) template {
+	var t template
+	for _, p := range pieces {
+		if inner, ok := p.(template); ok {
+			t = append(t, inner...)
+		} else {
+			t = append(t, p)
+		}
+	}
+	return t
+}
+
+func joined(parts []template, separator text) template {
+	var t template
+	for i, part := range parts {
+		if i > 0 {
+			t = append(t, separator)
+		}
+		t = append(t, part...)
+	}
+	return t
+}
+
+func wrapped(w dialect.Wrap, t template) template { return compose(text(w.Before), t, text(w.After)) }
+
+func parenthesised(t template) template { return compose(text("("), t, text(")")) }
+
+func (t template) write(w *writer) error {
+	for _, p := range t {
+		if err := p.write(w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// feeder is a piece that cannot be written until other steps have run.
+type feeder interface {
+	inputs() []*Input
+}
+
+func (t template) inputs() []*Input {
+	var all []*Input
+	for _, p := range t {
+		if f, ok := p.(feeder); ok {
+			for _, in := range f.inputs() {
+				if !slices.Contains(all, in) {
+					all = append(all, in)
+				}
+			}
+		}
+	}
+	return all
+}
+
+// plain spells a template that has only text and placeholders, which it also returns in order.
+func (t template) plain(spell func(*syntax.Param) string) (string, []*syntax.Param) {
+	var sql strings.Builder
+	var params []*syntax.Param
+	for _, p := range t {
+		switch p := p.(type) {
+		case text:
+			sql.WriteString(string(p))
+		case argument:
+			sql.WriteString(spell(p.Param))
+			params = append(params, p.Param)
+		}
+	}
+	return sql.String(), params
+}
+
+// writer renders a template for one member.
+type writer struct {
+	*dialect.Builder
+	run     *Run
+	member  int
+	dialect dialect.Dialect
+	// large counts the relations written that are too big for a nested loop.
+	large int
+}
+
+const largeRelation = 300
+
+func (run *Run) render(t template, member int) (dialect.Statement, error) {
+	d := run.env.Dialects[member]
+	w := &writer{Builder: dialect.NewBuilder(d), run: run, member: member, dialect: d}
+	if err := t.write(w); err != nil {
+		return dialect.Statement{}, err
+	}
+	st := w.Statement()
+	if w.large > 1 {
+		st.Once, st.HashJoins = true, true
+	}
+	return st, nil
+}
+
+type text string
+
+func (t text) write(w *writer) error {
+	w.WriteString(string(t))
+	return nil
+}
+
+// argument is one of the user's placeholders.
+type argument struct{ *syntax.Param }
+
+func (a argument) write(w *writer) error {
+	v, ok := w.run.Args.value(a.Param)
+	if !ok && w.run.labels == nil {
+		return fmt.Errorf("federate: no argument for placeholder %d", a.Index+1)
+	}
+	w.BindArg(a.Index, v)
+	return nil
+}
+
+// bound is a value of ours that is sent as a parameter.
+type bound struct{ value driver.Value }
+
+func (b bound) write(w *writer) error {
+	w.Bind(b.value)
+	return nil
+}
+
+// relation is the rows of an input, as a table expression.
+type relation struct {
+	input   *Input
+	indexed []int
+	// deal, if set, gives each member only the rows that can match its own.
+	deal *deal
+	// outer, if set, is what a correlated subquery looks column key up by.
+	outer template
+	key   int
+}
+
+func (r *relation) inputs() []*Input { return []*Input{r.input} }
+
+func (r *relation) write(w *writer) error {
+	if w.run.labels != nil {
+		share := ""
+		if r.deal != nil {
+			share = " by " + r.input.columns[r.deal.column].Name
+		}
+		w.WriteString("<" + w.run.label(r.input) + share + ">")
+		return nil
+	}
+	rel := &dialect.Relation{Columns: r.input.columnsOn(w.member), Rows: w.run.Rows[r.input], Indexed: r.indexed}
+	if r.deal != nil {
+		rel.Rows = r.deal.shares(w.run)[w.member]
+	}
+	if r.outer != nil && len(rel.Rows) > largeRelation {
+		var outerErr error
+		err := w.dialect.WriteLookup(w.Builder, rel, r.key, func() { outerErr = r.outer.write(w) })
+		if outerErr != nil {
+			return outerErr
+		}
+		return err
+	}
+	if len(rel.Rows) > largeRelation {
+		w.large++
+	}
+	return w.dialect.WriteRelation(w.Builder, rel)
+}
+
+// deal divides an input's rows by the members that hold rows with the same key.
+type deal struct {
+	input   *Input
+	column  int
+	sharder *route.Sharder
+}
+
+func (d *deal) shares(run *Run) map[int][][]driver.Value {
+	if shares, ok := run.dealt[d]; ok {
+		return shares
+	}
+	shares := map[int][][]driver.Value{}
+	for _, row := range run.Rows[d.input] {
+		for m := range d.sharder.Equal(row[d.column]).All() {
+			shares[m] = append(shares[m], row)
+		}
+	}
+	if run.dealt == nil {
+		run.dealt = map[*deal]map[int][][]driver.Value{}
+	}
+	run.dealt[d] = shares
+	return shares
+}
+
+// hoisted is a value that the home member has evaluated once for the statement.
+type hoisted struct {
+	input  *Input
+	column int
+}
+
+func (h hoisted) inputs() []*Input { return []*Input{h.input} }
+
+func (h hoisted) value(run *Run) driver.Value {
+	if rows := run.Rows[h.input]; len(rows) > 0 {
+		return rows[0][h.column]
+	}
+	return nil
+}
+
+func (h hoisted) write(w *writer) error {
+	column := h.input.columns[h.column]
+	if w.run.labels != nil {
+		w.WriteString("<" + w.run.label(h.input) + "." + column.Name + ">")
+		return nil
+	}
+	return w.dialect.WriteValue(w.Builder, column.Type, h.value(w.run))
+}
+
+// pageEnd is the LIMIT of one member: any of them may own the whole page, so it is offset plus count.
+type pageEnd struct{ page *Page }
+
+func (p pageEnd) write(w *writer) error {
+	offset, count, err := p.page.Bounds(w.run.Args)
+	switch {
+	case p.page.varies() && (err == nil || w.run.labels != nil):
+		w.Bind(offset + count)
+	case err != nil:
+		return err
+	default:
+		w.WriteString(strconv.FormatInt(offset+count, 10))
+	}
+	return nil
+}
+
+// window is the LIMIT that a Claim or Widen step is trying.
+type window struct{}
+
+func (window) write(w *writer) error {
+	w.Bind(w.run.Window)
+	return nil
+}
+
+// memberNumber is the index of the member that is asked.
+type memberNumber struct{}
+
+func (memberNumber) write(w *writer) error {
+	if w.run.labels != nil {
+		w.WriteString("<member>")
+	} else {
+		w.WriteString(strconv.Itoa(w.member))
+	}
+	return nil
+}

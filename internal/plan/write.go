@@ -1,0 +1,338 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/federate/federate/internal/api"
+	"github.com/federate/federate/internal/route"
+	"github.com/federate/federate/internal/syntax"
+)
+
+// WriteKind says how a write to several members commits.
+type WriteKind uint8
+
+// The kinds of write.
+const (
+	// RowWrite is everywhere or nowhere.
+	RowWrite WriteKind = iota
+	// SchemaWrite is DDL, which not every engine can roll back.
+	SchemaWrite
+	// VerbatimWrite is a statement under one of PJDBC's strategies.
+	VerbatimWrite
+	// BareWrite cannot run in a transaction.
+	BareWrite
+)
+
+// Write sends statements that change something, to all of each one's members.
+type Write struct {
+	Kind WriteKind
+	Asks []*Ask
+	// Copies means that every member does the same, so that one's count and rows stand for all.
+	Copies    bool
+	Returning bool
+	split     *splitRows
+}
+
+// Owners returns, for an INSERT that is split by key, the member of each row of VALUES.
+func (w *Write) Owners(run *Run) ([]int, error) {
+	if w.split == nil {
+		return nil, nil
+	}
+	return w.split.owners(run)
+}
+
+// write is an INSERT, UPDATE or DELETE with its names resolved.
+type write struct {
+	node  syntax.Statement
+	query *query
+	// targets are the tables that it changes.
+	targets []*source
+	// set has its assignments, those of an upsert too.
+	set       []*syntax.Assignment
+	returning bool
+	limited   bool
+}
+
+func (s *statement) bindWrite(node syntax.Statement, outer *scope) *write {
+	q := s.newQuery(node.Pos())
+	b := &block{query: q}
+	q.block = b
+	w := &write{node: node, query: q}
+	s.writes = append(s.writes, w)
+	var target *syntax.TableName
+	var with *syntax.With
+	var returning []*syntax.SelectItem
+	var order []*syntax.OrderItem
+	switch node := node.(type) {
+	case *syntax.Insert:
+		with, target, returning, w.set = node.With, node.Table, node.Returning, slices.Clone(node.Set)
+	case *syntax.Update:
+		with, b.from, b.where, returning, order = node.With, slices.Concat(node.Tables, node.From), node.Where, node.Returning, node.OrderBy
+		w.set, w.limited = node.Set, node.Limit != nil
+		if first, ok := node.Tables[0].(*syntax.TableName); ok && len(node.Tables) == 1 {
+			target, b.from = first, node.From
+		}
+	case *syntax.Delete:
+		with, target, b.from, b.where, returning, order = node.With, node.Table, node.Using, node.Where, node.Returning, node.OrderBy
+		w.limited = node.Limit != nil
+	}
+	outer = s.bindWith(q, with, outer)
+	if target != nil {
+		w.targets = []*source{s.bindTable(target, b)}
+	}
+	for _, bindCondition := range s.bindFrom(b, b.from, outer) {
+		bindCondition()
+	}
+	if target != nil {
+		b.from = slices.Insert(slices.Clone(b.from), 0, syntax.TableExpr(target))
+	}
+	in := &scope{outer: outer, query: q, block: b, sources: b.sources}
+	if insert, ok := node.(*syntax.Insert); ok {
+		s.bindInsert(w, insert, in)
+	}
+	s.bindAssignments(w, in, target != nil)
+	if node, ok := node.(*syntax.Delete); ok {
+		for _, name := range node.Targets {
+			w.targets = append(w.targets, s.sourcesCalled(b.sources, name.Last().Name)...)
+		}
+	}
+	w.targets = slices.DeleteFunc(w.targets, func(src *source) bool { return src.table == nil })
+	s.bindExprs(in, b.where)
+	for _, item := range order {
+		s.bindExprs(in, item.Expr)
+	}
+	s.bindItems(q, returning, in)
+	w.returning = len(returning) > 0
+	return w
+}
+
+func (s *statement) bindAssignments(w *write, in *scope, oneTarget bool) {
+	assignable := *in
+	if oneTarget {
+		assignable.sources = w.targets
+	}
+	for _, a := range w.set {
+		for _, column := range a.Columns {
+			s.bindColumn(&assignable, column)
+			if src := s.bindings[column].source; src != nil && !slices.Contains(w.targets, src) {
+				w.targets = append(w.targets, src)
+			}
+		}
+		s.bindExprs(in, a.Indirection...)
+		s.bindExprs(in, a.Value)
+	}
+}
+
+// routeWrites narrows a statement's route to what is right for each of its writes, and refuses those that no plan is right for.
+func (p *Prepared) routeWrites(s *statement) error {
+	for _, w := range s.writes {
+		for _, target := range w.targets {
+			t := target.table
+			if t.def == nil {
+				continue
+			}
+			if err := s.refuseTriggers(t); err != nil {
+				return err
+			}
+			if t.placement == replicated && t.holders.Len() > 1 {
+				p.candidates = route.Set{}
+			}
+			if t.sharder == nil || len(p.splits) == 0 {
+				continue
+			}
+			if insert, ok := w.node.(*syntax.Insert); ok {
+				if err := p.routeInsert(s, w, insert); err != nil {
+					return err
+				}
+			} else if value, changes := s.keyChange(w, target); changes {
+				// The row stays where it is only if the new key belongs there too.
+				p.splits = append(p.splits, storedKeys(t, value))
+			}
+		}
+	}
+	return nil
+}
+
+// storedKeys returns the members that rows with these values of the shard key go to: all, if any is not a constant.
+func storedKeys(t *table, values ...syntax.Expr) targets {
+	test := &keyTest{sharder: t.sharder, op: stored, all: t.holders}
+	for _, e := range values {
+		if e == nil {
+			return exactly(t.holders)
+		}
+		c, ok := constantOf(uncastTo(e, t.columns[t.key].Type, ""))
+		if !ok {
+			return exactly(t.holders)
+		}
+		test.values = append(test.values, c)
+	}
+	return test
+}
+
+// keyChange returns what a write assigns to a target's shard key, unless that is the key itself. It is nil for one of a list.
+func (s *statement) keyChange(w *write, target *source) (value syntax.Expr, changes bool) {
+	key := ref{target, target.table.key}
+	if c := target.table.columns[key.column]; c.OnUpdate != "" || c.Computed {
+		return nil, len(w.set) > 0
+	}
+	for _, a := range w.set {
+		if !slices.ContainsFunc(a.Columns, func(c *syntax.Column) bool { return s.bindings[c].ref == key }) {
+			continue
+		}
+		if len(a.Columns) > 1 || changes {
+			return nil, true
+		}
+		if same, ok := s.refOf(a.Value); !ok || same != key {
+			value, changes = a.Value, true
+		}
+	}
+	return value, changes
+}
+
+// refuseTriggers refuses a write whose triggers would see or change only one member's part of another table.
+func (s *statement) refuseTriggers(t *table) error {
+	for _, trigger := range t.def.Triggers {
+		tables, writes := s.tablesInBody(trigger.Body, map[string]bool{})
+		for _, used := range tables {
+			switch {
+			case used.def == t.def, used.placement == spread && t.placement != replicated && used.holders.Covers(t.holders):
+			case used.holders == t.holders && (t.holders.Len() == 1 || (t.placement == replicated && used.placement == replicated)):
+			case !writes && used.whole().Covers(t.holders):
+			default:
+				return api.Unsupportedf("trigger %q of table %q uses table %q, and would see or change only one member's part of it: "+
+					"route both tables to one member, or use OnMember", trigger.Name, t, used)
+			}
+		}
+	}
+	return nil
+}
+
+// planWrite plans a write that no one member can run as it is. Each member that holds rows of the target
+// runs the user's text on its own rows, with whatever else that reads shipped to it first.
+func planWrite(s *statement, args Args, describe Describer) (*Plan, error) {
+	w := s.write
+	if len(w.targets) != 1 {
+		return nil, api.Unsupportedf("one statement that changes several tables across members: send a statement for each, in a transaction")
+	}
+	p, err := newPlanner(s, args, describe, nil)
+	if err != nil {
+		return nil, err
+	}
+	target := w.targets[0]
+	t := target.table
+	plan := &Plan{Write: &Write{Copies: t.placement == replicated, Returning: w.returning}}
+	at := siteOn(t.holders)
+	insert, inserts := w.node.(*syntax.Insert)
+	switch {
+	case inserts:
+		at, err = p.planInsert(plan, insert)
+	case t.isSplit():
+		at, err = p.changeSite(w, target)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if t.placement == replicated && t.holders.Len() > 1 {
+		if err := p.refuseDivergence(w, t); err != nil {
+			return nil, err
+		}
+	}
+	if at.local == nil {
+		at.local = map[*source]bool{}
+	}
+	at.local[target], p.sites = true, append(p.sites, at)
+	if plan.Write.Asks == nil {
+		if err := p.completeWrite(at); err != nil {
+			return nil, err
+		}
+		plan.Write.Asks = []*Ask{at.ask("write", p.print(w.node))}
+	}
+	return plan, p.conclude(plan)
+}
+
+// completeWrite brings the members at a site all that the write reads.
+func (p *planner) completeWrite(at *site) error {
+	q := p.write.query
+	if err := p.refuseCalls(q.span, at.members); err != nil {
+		return err
+	}
+	for _, inner := range p.queries {
+		if inner != q && !inner.dependent && at.members.Len() > 1 && p.isVolatile(inner.span) && (inner.block != nil || inner.arms != nil) {
+			return api.Unsupportedf("a subquery with a volatile function in a write to several members, which would each evaluate it: " +
+				"select its rows first and pass them as arguments")
+		}
+	}
+	for _, c := range q.ctes {
+		if err := p.complete(c.query, at); err != nil {
+			return err
+		}
+	}
+	return p.completeInputs(q, at, nil)
+}
+
+// changeSite returns where an UPDATE or DELETE of a split table runs.
+func (p *planner) changeSite(w *write, target *source) (*site, error) {
+	t := target.table
+	if t.sharder != nil {
+		if _, changes := p.keyChange(w, target); changes {
+			return nil, api.Unsupportedf("a change of shard key %q of table %q that may move rows to another member: "+
+				"delete the rows and insert them again, in a transaction", t.columns[t.key].Name, t)
+		}
+	}
+	if w.limited {
+		return nil, api.Unsupportedf("LIMIT in a write to table %q on several members: select the keys first, or name one shard key", t)
+	}
+	at := p.splitBy(w.query.block, target)
+	if at == nil {
+		return nil, api.Unsupportedf("a write to table %q on the outer side of a join across members: use a subquery", t)
+	}
+	return at, nil
+}
+
+// refuseDivergence refuses a write that each copy of a replicated table might carry out differently.
+func (p *planner) refuseDivergence(w *write, t *table) error {
+	refuse := func(what string) error {
+		return api.Unsupportedf("%s in a write to replicated table %q, whose copies could then differ: pass the values as arguments", what, t)
+	}
+	for _, c := range p.calls {
+		if c.volatile {
+			return refuse(c.name + "()")
+		}
+	}
+	if w.limited || slices.ContainsFunc(p.queries, func(q *query) bool { return q.limit != nil && len(q.orderBy) == 0 }) {
+		return refuse("LIMIT")
+	}
+	insert, inserts := w.node.(*syntax.Insert)
+	for i, c := range t.columns {
+		defaulted := inserts && p.leavesToDefault(insert, t, i)
+		for _, a := range w.set {
+			_, isDefault := a.Value.(*syntax.Default)
+			defaulted = defaulted || (isDefault && p.bindings[a.Columns[0]].column == i)
+		}
+		switch {
+		case defaulted && c.AutoIncrement && !p.traits().RepeatsIDs:
+			return refuse("a generated id for column " + c.Name)
+		case defaulted && !c.AutoIncrement && p.varies(c.Default):
+			return refuse("the default of column " + c.Name)
+		case c.OnUpdate != "" && len(w.set) > 0 &&
+			!slices.ContainsFunc(w.set, func(a *syntax.Assignment) bool { return p.bindings[a.Columns[0]].column == i }):
+			return refuse("ON UPDATE of column " + c.Name)
+		}
+	}
+	return nil
+}
+
+// varies reports whether an expression from the catalog may have different values on different members.
+func (s *statement) varies(expr string) bool {
+	if expr == "" {
+		return false
+	}
+	mode := s.src.Mode
+	mode.QuestionMarks = false
+	src, err := syntax.Lex(mode, "SELECT "+expr)
+	if err != nil {
+		return true
+	}
+	tree, err := src.Parse()
+	return err != nil || slices.ContainsFunc(bind(newLocator(s.Env), src, tree).calls, func(c *call) bool { return c.volatile || c.once })
+}
