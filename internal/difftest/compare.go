@@ -1,10 +1,13 @@
 package difftest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/federate/federate/internal/plan"
 )
 
 // Expect is how a statement should end.
@@ -35,8 +38,9 @@ type Case struct {
 	Expect  Expect
 	Message string // what the federation's error, if any, must hold
 	Tolerance
-	Types     bool // compare the columns' database type names too
-	Unchecked bool // do not compare table contents after a write
+	Types     bool               // compare the columns' database type names too
+	Unchecked bool               // do not compare table contents after a write
+	Off       plan.Optimisations // what the federation plans without
 }
 
 func (c Case) queries(o outline) bool {
@@ -48,6 +52,9 @@ func (c Case) blame(err error) error {
 	if err == nil {
 		return nil
 	}
+	if c.Off != 0 {
+		err = fmt.Errorf("with off %s\n%w", offText(c.Off), err)
+	}
 	if len(c.Args) > 0 {
 		return fmt.Errorf("%.2000s\nwith arguments %.400s\n%w", c.SQL, join(c.Args, typed, ", "), err)
 	}
@@ -58,8 +65,8 @@ func (c Case) blame(err error) error {
 // and a short diff if the case does not hold. What the federation refuses is not run on the oracle.
 func (p *Pair) Compare(c Case) (Outcome, error) {
 	o := outlineOf(p.Oracle.Info.Driver, c.SQL)
-	got := run(p.Federation.Conn, c.queries(o), c.SQL, c.Args)
-	err := p.judge(c, o, got)
+	got := p.ask(context.Background(), c, o)
+	err := c.judge(o, got, func() Outcome { return p.Oracle.Run(c) })
 	p.inTx = !o.endsTx() && (p.inTx || o.beginsTx() && got.Err == nil)
 	if err == nil && o.changesRows() && !c.Unchecked {
 		err = p.CompareTables(Tolerance{FloatDigits: c.FloatDigits})
@@ -67,7 +74,25 @@ func (p *Pair) Compare(c Case) (Outcome, error) {
 	return got, c.blame(err)
 }
 
-func (p *Pair) judge(c Case, o outline, got Outcome) error {
+// Ask runs a read on the federation alone. With [Database.Run] and [Pair.Diff], it lets one answer of the oracle serve
+// several runs.
+func (p *Pair) Ask(ctx context.Context, c Case) Outcome {
+	return p.ask(ctx, c, outlineOf(p.Oracle.Info.Driver, c.SQL))
+}
+
+func (p *Pair) ask(ctx context.Context, c Case, o outline) Outcome {
+	if c.Off != 0 {
+		ctx = plan.WithOff(ctx, c.Off)
+	}
+	return runContext(ctx, p.Federation.Conn, c.queries(o), c.SQL, c.Args)
+}
+
+// Diff returns nil if got passes for the oracle's outcome, want.
+func (p *Pair) Diff(c Case, got, want Outcome) error {
+	return c.judge(outlineOf(p.Oracle.Info.Driver, c.SQL), got, func() Outcome { return want })
+}
+
+func (c Case) judge(o outline, got Outcome, oracle func() Outcome) error {
 	switch {
 	case got.Refused() && (c.Expect == Refusal || c.Expect == SameOrRefusal):
 		return holds(got.Err, c.Message)
@@ -76,7 +101,7 @@ func (p *Pair) judge(c Case, o outline, got Outcome) error {
 	case c.Expect == Refusal && got.Err != nil:
 		return fmt.Errorf("want a refusal, got %s", describe(got.Err))
 	}
-	want := p.Oracle.run(c)
+	want := oracle()
 	switch {
 	case c.Expect == Refusal:
 		return errors.New("want a refusal, got no error")
@@ -95,8 +120,8 @@ func (p *Pair) judge(c Case, o outline, got Outcome) error {
 	return c.diffResults(got, want)
 }
 
-// run sends a case to the bare driver, which for PostgreSQL knows no ? placeholders.
-func (d *Database) run(c Case) Outcome {
+// Run sends a case to the bare driver, which for PostgreSQL knows no ? placeholders.
+func (d *Database) Run(c Case) Outcome {
 	o := outlineOf(d.Info.Driver, c.SQL)
 	if d.Info.Driver == "postgres" && len(c.Args) > 0 {
 		c.SQL = o.number(c.SQL)
@@ -146,7 +171,7 @@ var tableLists = map[string]string{
 // of a replicated table that is on the oracle's engine.
 func (p *Pair) CompareTables(t Tolerance) error {
 	t.Order = Unordered
-	tables := p.Oracle.run(Case{SQL: tableLists[p.Oracle.Info.Driver]})
+	tables := p.Oracle.Run(Case{SQL: tableLists[p.Oracle.Info.Driver]})
 	if tables.Err != nil {
 		if p.inTx && strings.Contains(engineCode(tables.Err), "25P02") {
 			return nil // an aborted transaction can read nothing; the tables are compared when it ends
@@ -155,7 +180,7 @@ func (p *Pair) CompareTables(t Tolerance) error {
 	}
 	for _, table := range tables.Rows {
 		name, scan := plain(table[0]), Case{SQL: "SELECT * FROM " + plain(table[1])}
-		want := p.Oracle.run(scan)
+		want := p.Oracle.Run(scan)
 		if err := t.diffScans(run(p.Federation.Conn, true, scan.SQL, nil), want); err != nil {
 			return fmt.Errorf("contents of %s: %w", name, err)
 		}
@@ -166,7 +191,7 @@ func (p *Pair) CompareTables(t Tolerance) error {
 			if m.Info.Driver != p.Oracle.Info.Driver {
 				continue
 			}
-			if err := t.diffScans(m.run(scan), want); err != nil {
+			if err := t.diffScans(m.Run(scan), want); err != nil {
 				return fmt.Errorf("copy of %s on member %d: %w", name, i, err)
 			}
 		}

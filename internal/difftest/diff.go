@@ -28,7 +28,7 @@ type Tolerance struct {
 	Sorted      []int // only these columns need to come in the same order; overrides Order
 	Ignore      []int // columns whose values are not compared
 	FloatDigits int   // significant digits to which floats agree; 0 means all
-	Fold        bool  // text may differ in case, accents and trailing spaces
+	Fold        bool  // text may differ in case, accents and trailing spaces, and an integer may be a float
 }
 
 // shownRows is how many rows of each side a failure prints.
@@ -200,6 +200,11 @@ func fold(v any) any {
 		return []byte(foldText(string(v)))
 	case string:
 		return foldText(v)
+	case float64:
+		if v == math.Trunc(v) && math.Abs(v) < 1<<53 {
+			return int64(v)
+		}
+		return v
 	default:
 		return v
 	}

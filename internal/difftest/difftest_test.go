@@ -146,13 +146,13 @@ func TestOpenShop_DealsEveryRowOnce(t *testing.T) {
 				ids := Case{SQL: "SELECT id FROM " + table}
 				var dealt [][]any
 				for i, m := range p.Members {
-					rows := m.run(ids).Rows
+					rows := m.Run(ids).Rows
 					if len(rows) == 0 {
 						t.Errorf("member %d has no %s", i, table)
 					}
 					dealt = append(dealt, rows...)
 				}
-				if err := (Tolerance{Order: Unordered}).diffRows(dealt, p.Oracle.run(ids).Rows); err != nil {
+				if err := (Tolerance{Order: Unordered}).diffRows(dealt, p.Oracle.Run(ids).Rows); err != nil {
 					t.Errorf("%s: %v", table, err)
 				}
 			}

@@ -43,6 +43,7 @@ var directiveParsers = map[string]func(d *directives, rest string) error{
 	"ignore":    func(d *directives, rest string) (err error) { d.Ignore, err = numbers(rest); return err },
 	"float":     func(d *directives, rest string) (err error) { d.FloatDigits, err = positive(rest); return err },
 	"engines":   func(d *directives, rest string) (err error) { d.dialects, err = among(rest, dialectNames); return err },
+	"off":       func(d *directives, rest string) (err error) { d.Off, err = parseOff(rest); return err },
 	"on": func(d *directives, rest string) error {
 		if d.targets = strings.Fields(rest); len(d.targets) == 0 {
 			return errors.New("on needs a target")

@@ -62,7 +62,9 @@
 //	sorted N...       only the order of these columns counts, for an ORDER BY with ties. Columns count from 1
 //	ignore N...       the values of these columns may differ, as for ties at the edge of a LIMIT
 //	float N           floats need to agree to N significant digits
-//	fold              text may differ in case, accents and trailing spaces, as when DISTINCT picks among equal values
+//	fold              text may differ in case, accents and trailing spaces, as when DISTINCT picks among equal values,
+//	                  and SQLite's 2 may be 2.0
+//	off NAME...       plan without these of plan.Optimisations, named in lower case, or without all
 //	types             the columns' database type names count too
 //	unchecked         table contents are not compared, as when ids are generated
 //	exec, query       use Exec or Query, whatever the statement looks like

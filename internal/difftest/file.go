@@ -1,6 +1,7 @@
 package difftest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -120,15 +121,15 @@ func (p *Pair) runOn(targets []string, c Case) (outcomes []Outcome, err error) {
 	for _, target := range targets {
 		switch i, err := strconv.Atoi(target); {
 		case target == "federation":
-			outcomes = append(outcomes, run(p.Federation.Conn, c.queries(outlineOf(p.Oracle.Info.Driver, c.SQL)), c.SQL, c.Args))
+			outcomes = append(outcomes, p.Ask(context.Background(), c))
 		case target == "oracle":
-			outcomes = append(outcomes, p.Oracle.run(c))
+			outcomes = append(outcomes, p.Oracle.Run(c))
 		case target == "members":
 			for _, m := range p.Members {
-				outcomes = append(outcomes, m.run(c))
+				outcomes = append(outcomes, m.Run(c))
 			}
 		case err == nil && i >= 0 && i < len(p.Members):
-			outcomes = append(outcomes, p.Members[i].run(c))
+			outcomes = append(outcomes, p.Members[i].Run(c))
 		default:
 			return nil, fmt.Errorf("unknown target %q; want an index below %d, members, oracle or federation", target, len(p.Members))
 		}

@@ -28,8 +28,12 @@ func (o Outcome) Refused() bool {
 	return errors.Is(o.Err, api.ErrUnsupported) || errors.Is(o.Err, api.ErrNotAtomic)
 }
 
-func run(conn *sql.Conn, query bool, text string, args []any) (o Outcome) {
-	ctx, cancel := context.WithTimeout(context.Background(), statementTimeout)
+func run(conn *sql.Conn, query bool, text string, args []any) Outcome {
+	return runContext(context.Background(), conn, query, text, args)
+}
+
+func runContext(ctx context.Context, conn *sql.Conn, query bool, text string, args []any) (o Outcome) {
+	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
 	if query {
 		o.Err = o.query(ctx, conn, text, args)

@@ -74,7 +74,8 @@ type Database struct {
 	Info *testdb.DB
 }
 
-func openDatabase(t testing.TB, e testdb.Engine, params string) *Database {
+// OpenDatabase creates an empty database, with URL parameters, that lasts until the test ends.
+func OpenDatabase(t testing.TB, e testdb.Engine, params string) *Database {
 	t.Helper()
 	info := testdb.New(t, e)
 	if params != "" {
@@ -111,11 +112,11 @@ func Open(t testing.TB, s Setup) *Pair {
 	p := &Pair{replicated: replicatedIn(s.Options)}
 	var urls []string
 	for _, e := range s.Members {
-		m := openDatabase(t, e, s.Params[e])
+		m := OpenDatabase(t, e, s.Params[e])
 		p.Members = append(p.Members, m)
 		urls = append(urls, m.Info.URL)
 	}
-	p.Oracle = openDatabase(t, s.Members[0], s.Params[s.Members[0]])
+	p.Oracle = OpenDatabase(t, s.Members[0], s.Params[s.Members[0]])
 	p.DSN = strings.Join(urls, ";")
 	if s.Options != "" {
 		p.DSN = "federate[" + s.Options + "]:" + p.DSN
