@@ -69,6 +69,9 @@ type place struct {
 	namespace string
 	// database tells the member from others on its server.
 	database string
+	// origin is a hash of a file's host and path. A file gets its id in the same transaction as its first
+	// decision, so if that rolls back, only the origin says whose decision a prepared branch waits for.
+	origin string
 	// volatile marks a database in memory, of which a crash leaves nothing to recover.
 	volatile bool
 	// standby marks a copy that may be behind for a while.

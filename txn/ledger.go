@@ -21,6 +21,9 @@ const (
 	// A tag is a member's id, then a hash of its name and database.
 	idDigits, tagDigits = 16, 24
 
+	// A file's id starts with its origin.
+	originDigits = 8
+
 	selfKey    = "self"
 	peerPrefix = "peer:"
 
@@ -34,8 +37,8 @@ type ledger struct {
 	id string
 	// share adds up the shares of folded markers.
 	share int64
-	// applied is the last transaction that stored this member's writes in the anchor and is committed here.
-	applied string
+	// applied counts the transactions that stored this member's writes in the anchor and are committed here.
+	applied int64
 	// peers holds the folded tokens shared with each other member, by its id.
 	peers   map[string]peer
 	markers []marker
@@ -92,8 +95,8 @@ func readLedger(ctx context.Context, conn Conn, p *place) (*ledger, error) {
 // add takes in one row, and reports whether it is well formed.
 func (l *ledger) add(id, members string, token, share int64, point, branch string) bool {
 	if id == selfKey {
-		l.id, l.share, l.applied = members, share, branch
-		return isHex(members, idDigits) && (branch == "" || isHex(branch, txnDigits))
+		l.id, l.share, l.applied = members, share, token
+		return isHex(members, idDigits)
 	}
 	tags := strings.Split(members, ",")
 	for _, tag := range tags {
@@ -149,7 +152,7 @@ func (s *site) enlist(ctx context.Context, own Conn) (l *ledger, err error) {
 	const step = "create federate_txn"
 	if s.Engine.traits().replays {
 		if l, err = s.read(ctx, own); err == nil && l.id == "" {
-			l, err = s.create(ctx, own, randomHex(idDigits))
+			l, err = s.create(ctx, own, s.place.Load().origin+randomHex(idDigits-originDigits))
 		}
 		return l, s.failure(step, own, err)
 	}
@@ -185,7 +188,11 @@ func (s *site) create(ctx context.Context, conn Conn, id string) (*ledger, error
 
 // address is the part of a tag by which a member is known even after it has lost its id.
 func (s *site) address() string {
-	return fmt.Sprintf("%08x", uint32(xxhash.Sum64String(s.Name+"\x00"+s.place.Load().database)))
+	return shortHash(s.Name, s.place.Load().database)
+}
+
+func shortHash(a, b string) string {
+	return fmt.Sprintf("%08x", uint32(xxhash.Sum64String(a+"\x00"+b)))
 }
 
 func wrap(n int64) int64 { return n & (modulus - 1) }

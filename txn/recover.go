@@ -140,7 +140,7 @@ func askPoint(ctx context.Context, surveys []*survey, txn, point string) (Outcom
 		switch {
 		case v.ledger == nil:
 			missing = fmt.Errorf("the member that decides it may be one that did not answer: %w", v.err)
-		case v.ledger.id == point:
+		case v.ledger.id == point || v.place.Load().origin == point[:originDigits]:
 			var err error
 			if outcome, err = v.fence(ctx, txn); outcome != RolledBack {
 				return outcome, err

@@ -10,15 +10,15 @@ import (
 )
 
 // The anchor holds at most one row of writes for each other file, since nothing is written to a
-// file until it has caught up. The file's own ledger names the last such transaction that it has.
+// file until it has caught up. The file's own ledger counts the rows of writes that it has.
 
 func storeRedo(ctx context.Context, anchor Conn, at *place, p *party) error {
-	return anchor.Exec(ctx, "INSERT OR REPLACE INTO "+at.redo()+" (member, address, txn, previous, marker, writes) VALUES (?, ?, ?, ?, ?, ?)",
-		p.ledger.id, p.site.address(), p.marker.txn, p.ledger.applied, p.marker.insert(p.site.place.Load()), p.redo)
+	return anchor.Exec(ctx, "INSERT OR REPLACE INTO "+at.redo()+" (member, address, txn, sequence, marker, writes) VALUES (?, ?, ?, ?, ?, ?)",
+		p.ledger.id, p.site.address(), p.marker.txn, p.ledger.applied+1, p.marker.insert(p.site.place.Load()), p.redo)
 }
 
-func markApplied(ctx context.Context, conn Conn, at *place, txn string) error {
-	return conn.Exec(ctx, updateSelf(at, "branch = '"+txn+"'"))
+func markApplied(ctx context.Context, conn Conn, at *place, sequence int64) error {
+	return conn.Exec(ctx, updateSelf(at, "token = ?"), sequence)
 }
 
 // MayLag reports whether a member may lack writes that the anchor has committed for it.
@@ -45,20 +45,23 @@ func (c *Coordinator) Lags(ctx context.Context, member int, own, anchor Conn) (b
 		return false, a.verdict(ctx, "read federate_redo", anchor, err)
 	}
 	at := s.place.Load()
-	self, err := own.Query(ctx, "SELECT members, branch FROM "+at.ledger()+" WHERE id = '"+selfKey+"'")
+	self, err := own.Query(ctx, "SELECT members, token FROM "+at.ledger()+" WHERE id = '"+selfKey+"'")
 	if err != nil && Classify(err) != NoTable {
 		return false, s.verdict(ctx, "read federate_txn", own, err)
 	}
-	id, applied := "", ""
+	id, applied := "", int64(0)
 	if len(self) == 1 {
-		id, applied = text(self[0][0]), text(self[0][1])
+		id, applied = text(self[0][0]), integer(self[0][1])
 	}
 	r := s.redoFor(stored, id)
-	return r != nil && r.txn != applied, nil
+	return r != nil && r.sequence > applied, nil
 }
 
 // storedRedo is a row of federate_redo without its writes.
-type storedRedo struct{ tag, txn, previous string }
+type storedRedo struct {
+	tag, txn string
+	sequence int64
+}
 
 func (s *site) storedRedo(ctx context.Context, conn Conn) ([]storedRedo, error) {
 	at := s.place.Load()
@@ -67,14 +70,14 @@ func (s *site) storedRedo(ctx context.Context, conn Conn) ([]storedRedo, error) 
 			return nil, err
 		}
 	}
-	rows, err := conn.Query(ctx, "SELECT member || address, txn, previous FROM "+at.redo())
+	rows, err := conn.Query(ctx, "SELECT member || address, txn, sequence FROM "+at.redo())
 	if Classify(err) == NoTable {
 		s.forget()
 		return nil, nil
 	}
 	stored := make([]storedRedo, len(rows))
 	for i, row := range rows {
-		stored[i] = storedRedo{tag: text(row[0]), txn: text(row[1]), previous: text(row[2])}
+		stored[i] = storedRedo{tag: text(row[0]), txn: text(row[1]), sequence: integer(row[2])}
 		if !isHex(stored[i].tag, tagDigits) || !isHex(stored[i].txn, txnDigits) {
 			return nil, errDamaged
 		}
@@ -109,7 +112,7 @@ func (c *Coordinator) CatchUp(ctx context.Context, member int) (string, error) {
 	var writes []byte
 	err = a.with(ctx, "read federate_redo", func(conn Conn) error {
 		stored, err := a.storedRedo(ctx, conn)
-		if r = s.redoFor(stored, before.id); err != nil || r == nil || r.txn == before.applied {
+		if r = s.redoFor(stored, before.id); err != nil || r == nil || r.sequence <= before.applied {
 			return err
 		}
 		at := a.place.Load()
@@ -152,7 +155,7 @@ func (s *site) replay(ctx context.Context, conn Conn, r *storedRedo, before *led
 		switch {
 		case err != nil || now.applied != before.applied:
 			return err // its committer, or another recoverer, got there first
-		case now.applied != r.previous:
+		case now.applied != r.sequence-1:
 			return errors.New("the file is older than the one that it was written to")
 		}
 		if err := apply(ctx); err != nil {
@@ -167,7 +170,7 @@ func (s *site) replay(ctx context.Context, conn Conn, r *storedRedo, before *led
 		if err := conn.Exec(ctx, marker); err != nil {
 			return err
 		}
-		return markApplied(ctx, conn, at, r.txn)
+		return markApplied(ctx, conn, at, r.sequence)
 	})
 	return replayed, err
 }

@@ -49,7 +49,7 @@ func (v *survey) reset(ctx context.Context, id string) error {
 	p := v.place.Load()
 	statements := []string{
 		"DELETE FROM " + p.ledger() + " WHERE id <> '" + selfKey + "'",
-		updateSelf(p, "share = 0, branch = '', members = '"+id+"'"),
+		updateSelf(p, "share = 0, token = 0, members = '"+id+"'"),
 	}
 	if v.Engine.traits().replays {
 		statements = append(statements, "DELETE FROM "+p.redo())

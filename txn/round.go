@@ -29,8 +29,8 @@ type party struct {
 	// engine is set if the branch is to be prepared, and redo if its writes are stored in the commit point.
 	engine preparer
 	redo   []byte
-	// asked means that the branch is prepared, or may be.
-	asked bool
+	// asked means that the branch may be prepared, and prepared that it is.
+	asked, prepared bool
 }
 
 func (r *round) has(b *Branch) bool {
@@ -165,7 +165,7 @@ func (p *party) ready(ctx context.Context, lockWait time.Duration) error {
 	at := p.site.place.Load()
 	if p.engine != nil {
 		err := p.engine.prepare(ctx, p.Conn, p.marker.insert(at), p.marker.branch, lockWait)
-		p.asked = Classify(err) == NotEngine || !p.Conn.Valid()
+		p.asked, p.prepared = Classify(err) == NotEngine || !p.Conn.Valid(), err == nil
 		return p.refusal(ctx, "prepare", err)
 	}
 	err := p.site.Engine.checkDeferred(ctx, p.Conn)
@@ -173,7 +173,7 @@ func (p *party) ready(ctx context.Context, lockWait time.Duration) error {
 		err = p.Conn.Exec(ctx, p.marker.insert(at))
 	}
 	if err == nil && p.redo != nil {
-		err = markApplied(ctx, p.Conn, at, p.marker.txn)
+		err = markApplied(ctx, p.Conn, at, p.ledger.applied+1)
 	}
 	return p.refusal(ctx, "write to federate_txn", err)
 }
@@ -257,8 +257,12 @@ func (p *party) finishPrepared(ctx context.Context, commit bool) error {
 	if err == nil || p.XID == "" && Classify(err) == NoBranch {
 		return nil
 	}
-	// The connection is lost, or in an XA state that is not known.
-	p.Conn.Close()
+	// A recoverer may be finishing the branch. An XA branch that is still ours can be freed only by disconnecting.
+	if p.XID == "" {
+		abandon(ctx, p.Conn)
+	} else if !p.prepared || Classify(err) != NoBranch {
+		p.Conn.Close()
+	}
 	ctx, cancel := context.WithTimeout(ctx, stepLimit)
 	defer cancel()
 	branch := prepared{name: p.marker.branch, txn: p.marker.txn, point: p.marker.point}
@@ -268,7 +272,7 @@ func (p *party) finishPrepared(ctx context.Context, commit bool) error {
 			break
 		}
 	}
-	if err == nil && !commit {
+	if err == nil && !p.prepared {
 		// A PREPARE that is still on its way would land after this.
 		return errStillPrepared
 	}

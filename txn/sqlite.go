@@ -36,7 +36,11 @@ func (sqlite) locate(ctx context.Context, conn Conn) (*place, error) {
 	file := text(rows[0][2])
 	// A database in shared memory has a name too, which no file has.
 	_, err = os.Stat(file)
-	return &place{namespace: "main", database: filepath.Base(file), volatile: errors.Is(err, fs.ErrNotExist)}, nil
+	host, _ := os.Hostname() // the path alone will do
+	return &place{
+		namespace: "main", database: filepath.Base(file), volatile: errors.Is(err, fs.ErrNotExist),
+		origin: shortHash(host, file),
+	}, nil
 }
 
 func (sqlite) createTables(ctx context.Context, conn Conn, p *place) error {
@@ -45,7 +49,7 @@ func (sqlite) createTables(ctx context.Context, conn Conn, p *place) error {
 		"CREATE TABLE IF NOT EXISTS "+p.outcomes()+" "+outcomeColumns+" WITHOUT ROWID",
 		// Without a rowid, our inserts leave last_insert_rowid() alone.
 		"CREATE TABLE IF NOT EXISTS "+p.redo()+" (member text NOT NULL PRIMARY KEY, address text NOT NULL, txn text NOT NULL, "+
-			"previous text NOT NULL, marker text NOT NULL, writes blob NOT NULL) WITHOUT ROWID")
+			"sequence integer NOT NULL, marker text NOT NULL, writes blob NOT NULL) WITHOUT ROWID")
 }
 
 func (sqlite) hasTables(*place) string {

@@ -100,7 +100,6 @@ func (w *Wait) recover(ctx context.Context, tear *Tear) {
 	if w.blocked != nil {
 		// Holding up other commits would not help.
 		w.Done()
-		w.resume = func() {}
 		return
 	}
 	w.lasting = maps.Clone(w.seen)
@@ -108,9 +107,9 @@ func (w *Wait) recover(ctx context.Context, tear *Tear) {
 }
 
 // Pause holds up new commits across members until Done, and for half the lock timeout at most.
-// It does what it can, once.
+// It passes over members where it cannot.
 func (w *Wait) Pause(ctx context.Context) {
-	if w.resume != nil {
+	if w.resume != nil || w.blocked != nil {
 		return
 	}
 	limit := w.c.patience / 2
@@ -164,5 +163,6 @@ func (s *site) pause(ctx context.Context, limit time.Duration) (release func()) 
 func (w *Wait) Done() {
 	if w.resume != nil {
 		w.resume()
+		w.resume = nil
 	}
 }

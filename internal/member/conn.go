@@ -212,6 +212,8 @@ func (c *conn) Check(ctx context.Context, sql string) error {
 	})
 }
 
+func (c *conn) WatchRows(func(string, int64, bool)) {}
+
 func (c *conn) Info() Info { return c.info }
 
 func (c *conn) Refresh(ctx context.Context) error {

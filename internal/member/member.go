@@ -53,6 +53,10 @@ type Conn interface {
 	Rollback(ctx context.Context) error
 	// TxState also follows transaction statements sent as text, and an engine that ends a transaction itself.
 	TxState() TxState
+	// WatchRows has SQLite call f, which must not use the connection, for each row of its main database that
+	// it writes. It reports none of a table without a rowid, and not those that REPLACE or a DELETE without
+	// WHERE removes. A later call replaces f. Other engines report nothing.
+	WatchRows(f func(table string, rowid int64, inserted bool))
 
 	// Schema reads the catalog. Two reads of an unchanged catalog are deeply equal, Rows aside.
 	Schema(ctx context.Context) (*catalog.Schema, error)
@@ -99,6 +103,8 @@ type Info struct {
 	TransactionalDDL bool
 	// ErrorAbortsTx means that a failed statement aborts the whole transaction.
 	ErrorAbortsTx bool
+	// LocksAtBegin means that the URL asks SQLite's transactions to take the write lock when they begin.
+	LocksAtBegin bool
 }
 
 // TxState is the state of a connection's transaction.

@@ -106,6 +106,7 @@ type sqliteConn struct {
 	// readOnlyTx means that query_only is on for this transaction only.
 	readOnlyTx bool
 	shipped    shippedTables
+	watcher    func(table string, rowid int64, inserted bool)
 }
 
 func (p *sqliteConnector) Connect(ctx context.Context) (Conn, error) {
@@ -130,7 +131,22 @@ func (p *sqliteConnector) Connect(ctx context.Context) (Conn, error) {
 
 func (c *sqliteConn) readInfo(context.Context) (Info, error) {
 	version, _, _ := sqlite3.Version()
-	return Info{Mode: syntax.Mode{Engine: sqltype.SQLite, Version: versionNumber(version)}, TransactionalDDL: true}, nil
+	return Info{
+		Mode: syntax.Mode{Engine: sqltype.SQLite, Version: versionNumber(version)}, TransactionalDDL: true,
+		LocksAtBegin: c.connector.begin == "BEGIN IMMEDIATE" || c.connector.begin == "BEGIN EXCLUSIVE",
+	}, nil
+}
+
+func (c *sqliteConn) WatchRows(f func(table string, rowid int64, inserted bool)) {
+	// go-sqlite3 keeps every hook that it is given until the connection closes.
+	if c.watcher == nil {
+		c.raw.RegisterUpdateHook(func(op int, database, table string, rowid int64) {
+			if database == "main" {
+				c.watcher(table, rowid, op == sqlite3.SQLITE_INSERT)
+			}
+		})
+	}
+	c.watcher = f
 }
 
 func (c *sqliteConn) Close() error {

@@ -142,7 +142,7 @@ func (l *link) begin(ctx context.Context, lock bool) error {
 		case conn.TxState() != member.Idle:
 			return errors.New("federate: a member is in a transaction that was begun on it alone: end that first")
 		case b.xid != "":
-			return beginXA(ctx, conn, t.options.Isolation, b.xid)
+			return l.main.beginXA(ctx, t.options.Isolation, b.xid)
 		case lock:
 			if err := l.limitLocks(ctx); err != nil {
 				return err
@@ -161,6 +161,7 @@ func (l *link) begin(ctx context.Context, lock bool) error {
 	}
 	if t.atomic && f.mayLag(l.member) {
 		b.log = &writeLog{}
+		l.main.conn.WatchRows(l.noteRow)
 	}
 	l.branch = b
 	if l.engine == f.home() {

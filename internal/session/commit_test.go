@@ -28,6 +28,8 @@ const (
 
 var errGone = &member.ConnError{Err: errors.New("gone")}
 
+func impatient(o *Options) { o.LockTimeout = 200 * time.Millisecond }
+
 // inject fails the first statement on the session's own connections that at chooses.
 // The function that it returns reports that statement, or nothing if there was none.
 func (c *cluster) inject(p *process, s client, f fault, at func(i int, sql string) bool) func() string {
@@ -94,7 +96,7 @@ func TestEveryStepOfACommitMayFail(t *testing.T) {
 		reader, value := other.client(), 100
 		for _, f := range faults {
 			for step := 0; ; step++ {
-				p := c.open(func(o *Options) { o.LockTimeout = 200 * time.Millisecond })
+				p := c.open(impatient)
 				s := p.client()
 				s.say("BEGIN")
 				check(t, s.writeAs(Rows, s.everywhere(add(1))...))
@@ -164,6 +166,26 @@ func TestReaderFinishesACommitThatItWouldSeeByHalves(t *testing.T) {
 		addEverywhere(s)
 		c.crashAfterDecision(addEverywhere)
 		want(t, "values", s.values(), "102|102")
+	})
+}
+
+func TestFirstDecisionOfAFileIsRolledBack(t *testing.T) {
+	eachMix(t, [][]testdb.Engine{{lite, pg}, {lite, my}}, func(t *testing.T, c *cluster) {
+		p := c.open(impatient)
+		s := p.client()
+		s.say("BEGIN")
+		addEverywhere(s)
+		c.inject(p, s, crash, func(_ int, sql string) bool { return sql == "COMMIT" })
+		var doubt *api.InDoubtError
+		if err := s.Commit(bg); !errors.As(err, &doubt) {
+			t.Fatalf("got %v", err)
+		}
+		other := c.open()
+		c.recoverAll(other)
+		outcome, err := other.coordinator.Outcome(bg, doubt.ID)
+		check(t, err)
+		want(t, "outcome", outcome, txn.RolledBack)
+		want(t, "sums", c.sums(), "100 100")
 	})
 }
 

@@ -106,8 +106,12 @@ func (r *Reading) align() error {
 	}
 	for oldTears, began := 0, time.Now(); ; {
 		tear, err := r.pinAll()
-		if tear == nil || err != nil {
+		if err != nil {
 			return err
+		}
+		if tear == nil {
+			r.resumeUnlessWatching()
+			return nil
 		}
 		r.unpin()
 		if a, b := tear.Members(); isOld(a) || isOld(b) {
@@ -326,6 +330,16 @@ func (r *Reading) resume() {
 	if r.wait != nil {
 		r.wait.Done()
 	}
+}
+
+// resumeUnlessWatching ends the pause if no statement has a snapshot still to take.
+func (r *Reading) resumeUnlessWatching() {
+	for i := range r.scope.Members.Minus(r.failed).All() {
+		if r.watches(&r.session.links[i]) {
+			return
+		}
+	}
+	r.resume()
 }
 
 // startOver forgets an attempt that saw, or may have seen, a transaction by halves.

@@ -44,7 +44,8 @@ type Federation struct {
 	files route.Set
 	// uniform means that all members are of one engine.
 	uniform bool
-	shapes  *lru.Cache[shapeKey, readShape]
+	shapes  *lru.Cache[textKey, readShape]
+	traces  *lru.Cache[textKey, traces]
 	// opening makes connections to files take turns: two that switch one to WAL at once get SQLITE_BUSY.
 	opening []sync.Mutex
 	guard   fileGuard
@@ -53,7 +54,9 @@ type Federation struct {
 // NewFederation does no I/O. Recovery starts with the first connection to a member.
 func NewFederation(members []Member, o Options) *Federation {
 	f := &Federation{members: members, options: o, uniform: true, opening: make([]sync.Mutex, len(members))}
-	f.shapes, _ = lru.New[shapeKey, readShape](maxShapes) // it fails only for a size below 1
+	// They fail only for a size below 1.
+	f.shapes, _ = lru.New[textKey, readShape](maxCachedTexts)
+	f.traces, _ = lru.New[textKey, traces](maxCachedTexts)
 	parties := make([]txn.Member, len(members))
 	for i, m := range members {
 		e := engines[m.Connector.Dialect().Engine()]

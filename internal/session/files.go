@@ -18,6 +18,12 @@ import (
 // lockFiles takes the write locks that a statement on some files needs.
 func (s *Session) lockFiles(ctx context.Context, files route.Set, a access) error {
 	t, f := s.tx, s.federation
+	if !t.locksFiles && a == readAccess && !t.options.ReadOnly {
+		// A file that cannot be opened fails the statement itself.
+		if info, err := s.Info(ctx, files.First()); err == nil && info.LocksAtBegin {
+			a = writeAccess
+		}
+	}
 	if t.options.ReadOnly || !t.locksFiles && a == readAccess {
 		return s.passGate(ctx)
 	}

@@ -37,6 +37,8 @@ type wire struct {
 	isolation driver.IsolationLevel
 	limit     *lockLimit
 	limited   bool
+	// keepsXA means that MySQL has been told to leave a prepared branch with the connection.
+	keepsXA bool
 }
 
 var errClosed = errors.New("federate: the connection is closed")
@@ -121,6 +123,9 @@ func (l *link) alone(ctx context.Context, repeatable bool, f func(member.Conn) e
 
 // run runs a statement of the user's: in the session's transaction, which has admitted the member, or alone.
 func (l *link) run(ctx context.Context, repeatable bool, f func(member.Conn) error) error {
+	if repeatable && l.snapshot != nil && l.snapshot.running {
+		return f(l.main.conn) // it is a step of the read that holds the snapshot
+	}
 	if l.session.tx == nil {
 		return l.alone(ctx, repeatable, f)
 	}

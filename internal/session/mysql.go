@@ -100,7 +100,16 @@ func (mysql) takeSnapshot(ctx context.Context, conn member.Conn) error {
 }
 
 // beginXA opens a branch that can be prepared.
-func beginXA(ctx context.Context, conn member.Conn, level driver.IsolationLevel, xid string) error {
+func (w *wire) beginXA(ctx context.Context, level driver.IsolationLevel, xid string) error {
+	// From this version on MySQL refuses temporary tables in a branch, unless the branch stays with its connection.
+	const detachesSince = 80029
+	conn := w.conn
+	if mode := conn.Info().Mode; !w.keepsXA && !mode.MariaDB && mode.Version >= detachesSince {
+		if err := send(ctx, conn, "SET SESSION xa_detach_on_prepare = OFF"); err != nil {
+			return err
+		}
+		w.keepsXA = true
+	}
 	if level == 0 {
 		return send(ctx, conn, "XA START '"+xid+"'")
 	}

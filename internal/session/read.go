@@ -109,6 +109,9 @@ func (r *Reading) Query(requests []Request) ([]Answer, error) {
 		answers, err := r.attempt(requests)
 		switch {
 		case !errors.Is(err, errTorn):
+			if r.scope.OneStep {
+				r.resume()
+			}
 			return answers, err
 		case r.scope.Effects || !r.running:
 			return nil, r.conflict()

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/federate/federate/internal/dialect"
+	"github.com/federate/federate/internal/member"
 	"github.com/federate/federate/txn"
 )
 
@@ -19,7 +20,9 @@ const maxLogged = 256 << 20
 // writeLog holds a branch's writes in case they must be stored for replay. A nil log holds nothing.
 type writeLog struct {
 	writes []loggedWrite
-	size   int
+	// touched holds the rowids that they wrote, by table, and maybe more.
+	touched map[string][]int64
+	size    int
 	// overflowed means that the writes were too many to hold.
 	overflowed bool
 }
@@ -53,11 +56,26 @@ func (g *writeLog) add(w loggedWrite) {
 	if n := len(g.writes); n == 0 || g.writes[n-1].statement.SQL != w.statement.SQL {
 		size += len(w.statement.SQL)
 	}
-	if g.size += size; g.size > maxLogged {
-		*g = writeLog{overflowed: true}
+	if g.hasRoom(size) {
+		g.writes = append(g.writes, w)
+	}
+}
+
+func (g *writeLog) touch(table string, rowid int64) {
+	if g == nil || g.overflowed || !g.hasRoom(8) {
 		return
 	}
-	g.writes = append(g.writes, w)
+	if g.touched == nil {
+		g.touched = map[string][]int64{}
+	}
+	g.touched[table] = append(g.touched[table], rowid)
+}
+
+func (g *writeLog) hasRoom(size int) bool {
+	if g.size += size; g.size > maxLogged {
+		*g = writeLog{overflowed: true}
+	}
+	return !g.overflowed
 }
 
 // cloneStatement returns a copy that the caller cannot change, and about how many bytes its values take.
@@ -98,26 +116,42 @@ type redoRecord struct {
 	Version  int           `json:"version"`
 	Settings []string      `json:"settings"`
 	Writes   []storedWrite `json:"writes"`
+	// Varies means that the writes use the clock or chance, and so need Images.
+	Varies bool         `json:"varies,omitempty"`
+	Images []tableImage `json:"images,omitempty"`
 }
 
 const redoVersion = 1
 
 // redo returns what another process needs to repeat the branch's writes.
 func (l *link) redo(ctx context.Context, log *writeLog) ([]byte, error) {
-	name := l.session.federation.Name(l.member)
-	if log == nil || log.overflowed {
-		return nil, txn.NotAtomicf("the writes to SQLite member %q are too large to store for recovery (over %d MB): commit in smaller transactions",
-			name, maxLogged>>20)
+	f := l.session.federation
+	if !log.overflowed {
+		redo, err := l.encodeRedo(ctx, log)
+		if err != nil || len(redo) <= 2*maxLogged {
+			return redo, f.explain(l.member, "commit", err)
+		}
 	}
-	if reason, err := l.unrepeatable(ctx, log); err != nil {
-		return nil, l.session.federation.explain(l.member, "commit", err)
-	} else if reason != "" {
-		return nil, txn.NotAtomicf("recovery could not repeat the writes to SQLite member %q, since %s", name, reason)
+	return nil, txn.NotAtomicf("the writes to SQLite member %q are too large to store for recovery (over %d MB): commit in smaller transactions",
+		f.Name(l.member), maxLogged>>20)
+}
+
+func (l *link) encodeRedo(ctx context.Context, log *writeLog) ([]byte, error) {
+	found, err := l.examine(ctx, log)
+	if err != nil {
+		return nil, err
 	}
-	record := redoRecord{Version: redoVersion}
-	var err error
+	if found.obstacle != "" {
+		return nil, txn.NotAtomicf("recovery could not repeat the writes to SQLite member %q, since %s", l.session.federation.Name(l.member), found.obstacle)
+	}
+	record := redoRecord{Version: redoVersion, Varies: found.varying != ""}
 	if record.Settings, err = l.replaySettings(ctx); err != nil {
-		return nil, l.session.federation.explain(l.member, "commit", err)
+		return nil, err
+	}
+	if record.Varies {
+		if record.Images, err = (plainConn{l.main.conn}).takeImages(ctx, log.touched, found.unreported); err != nil {
+			return nil, err
+		}
 	}
 	previous := ""
 	for _, w := range log.writes {
@@ -157,26 +191,40 @@ func (c plainConn) Load(ctx context.Context, redo []byte) (func(context.Context)
 	if err := send(ctx, c.Conn, record.Settings...); err != nil {
 		return nil, err
 	}
-	return func(ctx context.Context) error {
-		if err := send(ctx, c.Conn, record.Settings...); err != nil {
-			return err
+	return func(ctx context.Context) error { return c.replay(ctx, record) }, nil
+}
+
+func (c plainConn) replay(ctx context.Context, record redoRecord) error {
+	extra := newStrays(record.Images)
+	if record.Varies {
+		// A key that came out differently is put right only at the end.
+		record.Settings = append(record.Settings, "PRAGMA defer_foreign_keys = 1")
+		c.WatchRows(extra.note)
+	}
+	if err := send(ctx, c.Conn, record.Settings...); err != nil {
+		return err
+	}
+	text := ""
+	for i, stored := range record.Writes {
+		w := stored.load(text)
+		if text = w.statement.SQL; record.Varies {
+			w.count = uncounted // the rows themselves are compared
 		}
-		text := ""
-		for i, stored := range record.Writes {
-			w := stored.load(text)
-			text = w.statement.SQL
-			if err := c.repeat(ctx, w); err != nil {
-				return fmt.Errorf("write %d: %w", i+1, err)
-			}
+		if err := c.repeat(ctx, w); err != nil {
+			return fmt.Errorf("write %d: %w", i+1, err)
 		}
+	}
+	if !record.Varies {
 		return nil
-	}, nil
+	}
+	c.WatchRows(func(string, int64, bool) {})
+	return c.restore(ctx, record.Images, extra)
 }
 
 func (c plainConn) repeat(ctx context.Context, w loggedWrite) error {
 	result, err := c.Conn.Exec(ctx, w.statement)
 	switch {
-	case w.failed && txn.KeepsEarlierRows(err):
+	case w.failed && txn.KeepsEarlierRows(err) && c.TxState() == member.Open:
 		return nil
 	case err != nil:
 		return err

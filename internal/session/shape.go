@@ -3,12 +3,14 @@ package session
 import (
 	"strings"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/federate/federate/internal/syntax"
 )
 
 const (
-	maxShapes     = 512
-	maxShapedText = 16 << 10
+	maxCachedTexts = 512
+	maxCachedText  = 16 << 10
 )
 
 // readShape is what the check for half-seen transactions needs to know of a member's statement.
@@ -23,22 +25,26 @@ type readShape struct {
 // plain reports a read of tables that can be sent again.
 func (s readShape) plain() bool { return s.tables && !s.locks }
 
-type shapeKey struct {
+type textKey struct {
 	mode syntax.Mode
 	text string
 }
 
-func (f *Federation) shapeOf(mode syntax.Mode, text string) readShape {
-	if len(text) > maxShapedText {
-		return parseShape(mode, text)
+func cached[T any](cache *lru.Cache[textKey, T], mode syntax.Mode, text string, compute func(syntax.Mode, string) T) T {
+	if len(text) > maxCachedText {
+		return compute(mode, text)
 	}
-	key := shapeKey{mode, text}
-	shape, known := f.shapes.Get(key)
+	key := textKey{mode, text}
+	result, known := cache.Get(key)
 	if !known {
-		shape = parseShape(mode, text)
-		f.shapes.Add(key, shape)
+		result = compute(mode, text)
+		cache.Add(key, result)
 	}
-	return shape
+	return result
+}
+
+func (f *Federation) shapeOf(mode syntax.Mode, text string) readShape {
+	return cached(f.shapes, mode, text, parseShape)
 }
 
 func parseShape(mode syntax.Mode, text string) (shape readShape) {
