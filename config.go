@@ -32,6 +32,9 @@ type Config struct {
 	// Timeout is [NoTimeout] for no limit.
 	Timeout            time.Duration
 	StrictTransactions Switch
+	ConsistentReads    Switch
+	// LockTimeout is [NoTimeout] for no limit.
+	LockTimeout time.Duration
 	// TableRouting maps a table to the member that holds it.
 	TableRouting map[string]string
 	// ShardKeys maps a table to the key that places its rows.
@@ -147,10 +150,11 @@ type resolved struct {
 	rules                            *route.Rules
 	strategy                         MergeStrategy
 	parallel, strict, partialResults bool
-	// timeout and statementCache are zero when off.
-	timeout        time.Duration
-	statementCache int
-	maxMemory      int64
+	consistentReads                  bool
+	// The timeouts and statementCache are zero when off.
+	timeout, lockTimeout time.Duration
+	statementCache       int
+	maxMemory            int64
 }
 
 func (c Config) resolve() (*resolved, error) {
@@ -180,6 +184,8 @@ func (r *resolved) setOptions(c Config) error {
 	r.strategy = cmp.Or(c.MergeStrategy, MergeAuto)
 	r.parallel = c.ParallelExecution.or(r.strategy == MergeAuto)
 	r.strict = c.StrictTransactions.or(true)
+	r.consistentReads = c.ConsistentReads.or(true)
+	r.lockTimeout = max(cmp.Or(c.LockTimeout, defaultLockTimeout), 0)
 	r.partialResults = c.PartialResults
 	r.timeout = max(cmp.Or(c.Timeout, defaultTimeout), 0)
 	r.statementCache = max(cmp.Or(c.StatementCache, defaultStatementCache), 0)

@@ -32,6 +32,7 @@ func TestConfig_Defaults(t *testing.T) {
 	want := &resolved{
 		names: []string{"0", "b"}, urls: got.urls, rules: &route.Rules{Members: 2}, strategy: MergeAuto,
 		parallel: true, strict: true, timeout: 30 * time.Second, statementCache: 128, maxMemory: 256 << 20,
+		consistentReads: true, lockTimeout: 10 * time.Second,
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)

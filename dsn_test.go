@@ -29,9 +29,10 @@ func TestParseDSN(t *testing.T) {
 		"jdbc:eu = sqlite:a.db; federate=sqlite:b.db": {Members: []Member{{"eu", "sqlite:a.db"}, {"federate", "sqlite:b.db"}}},
 		`federate[ MERGESTRATEGY = Union_All, parallelexecution=TRUE,
 			timeout=1500, strictTransactions=false, unrouted=Home, home=1, partialResults=true,
-			statementCache=7, maxMemory=1.5 gib, ]:sqlite:a.db;sqlite:b.db`: {
+			consistentReads=false, lockTimeout=2s, statementCache=7, maxMemory=1.5 gib, ]:sqlite:a.db;sqlite:b.db`: {
 			Members: ab, MergeStrategy: MergeUnionAll, ParallelExecution: On, Timeout: 1500 * time.Millisecond, StrictTransactions: Off,
 			Unrouted: UnroutedHome, Home: "1", PartialResults: true, StatementCache: 7, MaxMemory: 3 << 29,
+			ConsistentReads: Off, LockTimeout: 2 * time.Second,
 		},
 		"federate[timeout=0,statementCache=0]:sqlite:a.db;sqlite:b.db": {Members: ab, Timeout: NoTimeout, StatementCache: NoStatementCache},
 		`federate[shardKey=a:id; "b;]":at : range(2024-01-01 00:00:00);c:k:list('x,)]'|O'Brien,y);,replicated=r;s.t;,colocated=*]:sqlite:a.db;sqlite:b.db`: {
@@ -103,8 +104,8 @@ func TestParseDSN_Errors(t *testing.T) {
 		"mergeStrateg=auto":                 `unknown option "mergeStrateg": did you mean mergeStrategy?`,
 		"shard_keys=a:b":                    "did you mean shardKey?",
 		"parallel=true":                     "did you mean parallelExecution?",
-		"consistentReads=true":              "this version does not have the option consistentReads",
-		"LOCKTIMEOUT=1":                     "this version does not have the option lockTimeout",
+		"uncheckedKeys=t.id":                "this version does not have the option uncheckedKeys",
+		"LOCKTIMEOUT=soon":                  "option lockTimeout",
 		"uncheckedKeys=a.b":                 "this version does not have the option uncheckedKeys",
 		"offload=trino://h/a":               "this version does not have the option offload",
 		"mergeStrategy=merge":               "give one of auto, concat, union_all, first_non_empty",

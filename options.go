@@ -15,6 +15,7 @@ import (
 
 const (
 	defaultTimeout        = 30 * time.Second
+	defaultLockTimeout    = 10 * time.Second
 	defaultStatementCache = 128
 	maxStatementCache     = 10000
 	defaultMaxMemory      = 256 << 20
@@ -69,21 +70,25 @@ var optionTable = []dsnOption{
 		Name: "parallelExecution", Default: "true under auto, else false",
 		Meaning: "Ask the members at the same time. The result is the same either way.",
 	}, func(c *Config) *Switch { return &c.ParallelExecution }),
-	{
-		Option{
-			Name: "timeout", Type: "duration", Default: strconv.FormatInt(defaultTimeout.Milliseconds(), 10),
-			Allowed: []string{"MILLISECONDS", "5s", "1m30s"},
-			Meaning: "How long a read of several members waits for each to start answering, if the context has no deadline. " +
-				"0 is no limit. Rows that are flowing are never cut off.",
-		},
-		parseTimeout,
-		func(c *Config) string { return formatLimit(c.Timeout, NoTimeout) },
-	},
+	timeoutOption(Option{
+		Name: "timeout",
+		Meaning: "How long a read of several members waits for each to start answering, if the context has no deadline. " +
+			"0 is no limit. Rows that are flowing are never cut off.",
+	}, defaultTimeout, func(c *Config) *time.Duration { return &c.Timeout }),
 	switchOption(Option{
 		Name: "strictTransactions", Default: "true",
 		Meaning: "Refuse a transaction that writes to several members and cannot be atomic. " +
 			"With `false` they commit one by one, and a failure part way is a `*PartialCommitError`.",
 	}, func(c *Config) *Switch { return &c.StrictTransactions }),
+	switchOption(Option{
+		Name: "consistentReads", Default: "true",
+		Meaning: "A read of several members sees all of a committed transaction or none of it.",
+	}, func(c *Config) *Switch { return &c.ConsistentReads }),
+	timeoutOption(Option{
+		Name: "lockTimeout",
+		Meaning: "The longest wait for a lock once a transaction spans members, which is what ends a deadlock between them. " +
+			"0 leaves that to the servers' own limits.",
+	}, defaultLockTimeout, func(c *Config) *time.Duration { return &c.LockTimeout }),
 	{
 		Option{
 			Name: "tableRouting", Type: ruleList, Allowed: []string{"TABLE:MEMBER"},
@@ -146,7 +151,7 @@ var optionTable = []dsnOption{
 }
 
 // absentOptions are refused by name, so that nobody takes them for a slip of the keyboard.
-var absentOptions = []string{"consistentReads", "lockTimeout", "uncheckedKeys", "offload"}
+var absentOptions = []string{"uncheckedKeys", "offload"}
 
 func keywordOption[T ~string](o Option, field func(*Config) *T) dsnOption {
 	o.Type = oneKeyword
@@ -169,6 +174,14 @@ func switchOption(o Option, field func(*Config) *Switch) dsnOption {
 			}
 			return strconv.Itoa(int(*field(c)))
 		},
+	}
+}
+
+func timeoutOption(o Option, fallback time.Duration, field func(*Config) *time.Duration) dsnOption {
+	o.Type, o.Default, o.Allowed = "duration", strconv.FormatInt(fallback.Milliseconds(), 10), []string{"MILLISECONDS", "5s", "1m30s"}
+	return dsnOption{o,
+		func(c *Config, value string) error { return parseTimeout(field(c), value) },
+		func(c *Config) string { return formatLimit(*field(c), NoTimeout) },
 	}
 }
 
@@ -241,7 +254,7 @@ func formatLimit[T time.Duration | int](limit, off T) string {
 	}
 }
 
-func parseTimeout(c *Config, value string) error {
+func parseTimeout(field *time.Duration, value string) error {
 	text := strings.ToLower(strings.ReplaceAll(value, " ", ""))
 	if _, err := strconv.Atoi(text); err == nil {
 		text += "ms"
@@ -250,8 +263,8 @@ func parseTimeout(c *Config, value string) error {
 	if err != nil || timeout < 0 {
 		return fmt.Errorf("%s is not a length of time: give milliseconds, a duration such as 5s, or 0 for no limit", quoteHarmless(value))
 	}
-	if c.Timeout = timeout; timeout == 0 {
-		c.Timeout = NoTimeout
+	if *field = timeout; timeout == 0 {
+		*field = NoTimeout
 	}
 	return nil
 }
