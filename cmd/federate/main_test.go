@@ -1,0 +1,44 @@
+package main
+
+import (
+	"context"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func execute(ctx context.Context, args ...string) (status int, stdout, stderr string) {
+	var out, errs strings.Builder
+	status = run(ctx, args, &out, &errs)
+	return status, out.String(), errs.String()
+}
+
+func TestRun_Output(t *testing.T) {
+	const rootHelp = `(?s)Commands:\n  demo .*\n  help .*\n  version .*Examples:\n  federate demo\n  federate help demo\n$`
+	for line, want := range map[string]string{
+		"":            rootHelp,
+		"help":        rootHelp,
+		"--help":      rootHelp,
+		"help demo":   `(?s)needs no server.*Examples:\n  federate demo\n$`,
+		"demo --help": `(?s)needs no server.*Examples:\n  federate demo\n$`,
+		"version":     `^federate \S+ go.* \w+/\w+\n$`,
+	} {
+		status, stdout, stderr := execute(t.Context(), strings.Fields(line)...)
+		if status != 0 || stderr != "" || !regexp.MustCompile(want).MatchString(stdout) {
+			t.Errorf("federate %s: status %d, stderr %q, and stdout should match %s:\n%s", line, status, stderr, want, stdout)
+		}
+	}
+}
+
+func TestRun_BadCommandLines(t *testing.T) {
+	for line, want := range map[string]string{
+		"dmeo":          "Did you mean this?\n\tdemo",
+		"demo --fast":   "unknown flag: --fast; see 'federate demo --help'",
+		"version extra": `"extra"`,
+	} {
+		status, stdout, stderr := execute(t.Context(), strings.Fields(line)...)
+		if status != 1 || stdout != "" || !strings.HasPrefix(stderr, "federate: ") || !strings.Contains(stderr, want) {
+			t.Errorf("federate %s: status %d, stdout %q, stderr %q; want an error with %q", line, status, stdout, stderr, want)
+		}
+	}
+}
