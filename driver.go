@@ -71,6 +71,7 @@ func newConnector(config Config) (*connector, error) {
 	}
 	federation := &plan.Federation{
 		Rules: r.rules, Names: r.names, Zone: r.urls[r.rules.Home].Times().Zone,
+		ParsesTime: r.urls[r.rules.Home].Times().Parsed, CountsMatches: r.urls[r.rules.Home].CountsMatches(),
 		Verbatim: r.strategy != MergeAuto, FirstNonEmpty: r.strategy == MergeFirstNonEmpty,
 	}
 	for _, m := range members {
@@ -103,7 +104,7 @@ func (r *resolved) connectors() ([]session.Member, error) {
 	var members []session.Member
 	for i, url := range r.urls {
 		if url.Engine() != r.urls[r.rules.Home].Engine() {
-			url = url.InUTC() // so that its times can be converted
+			url = url.AsForeign()
 		}
 		c, err := member.NewConnector(url, member.Options{StatementCache: r.statementCache})
 		if err != nil {

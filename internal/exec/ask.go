@@ -74,6 +74,10 @@ func (x *execution) ask(ask *plan.Ask) ([]answer, error) {
 	if err != nil {
 		return nil, err
 	}
+	adapters, err := x.adapters(ask, requests)
+	if err != nil {
+		return nil, err
+	}
 	answers, err := x.asker.ask(requests, ask.Computes, x.budget)
 	if err != nil {
 		if m := requests[0].Member; ask.Any && !ask.Reach(x.request.args).Minus(x.request.down.With(m)).Empty() {
@@ -84,6 +88,10 @@ func (x *execution) ask(ask *plan.Ask) ([]answer, error) {
 	x.answered = route.Set{}
 	for i, a := range answers {
 		x.answered = x.answered.With(a.member)
+		if adapt := adapters[a.member]; adapt != nil {
+			a = adapt(a)
+			answers[i] = a
+		}
 		if err := x.sameColumns(answers[0], a, ask); err != nil {
 			closeAll(answers)
 			return nil, err

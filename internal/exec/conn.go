@@ -137,6 +137,9 @@ func (c *Conn) dispatch(r *request, st *statement, members route.Set) (outcome, 
 	if err != nil {
 		return outcome{}, err
 	}
+	if p.Write != nil && p.Write.Foreign != nil {
+		return c.writeForeign(r, st, p)
+	}
 	if p.Write != nil {
 		return c.write(r, st, p)
 	}

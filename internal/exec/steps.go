@@ -78,6 +78,8 @@ func (x *execution) open(step plan.Step) (stream, error) {
 		return x.claim(step)
 	case *plan.Widen:
 		return x.widen(step)
+	case *plan.Batches:
+		return x.batches(step)
 	case *plan.Follow:
 		return x.follow(step)
 	}

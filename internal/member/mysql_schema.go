@@ -21,7 +21,7 @@ var mariaDBCatalog = unionAsBytes(append(slices.Clip(mysqlFacts),
 	[]string{"check_constraints WHERE constraint_schema = DATABASE() AND level = 'Column'", "'8 check'", "table_name", "constraint_name", "check_clause"})...)
 
 var mysqlFacts = [][]string{
-	{"", "'0 database'", "DATABASE()", "@@lower_case_table_names"},
+	{"", "'0 database'", "DATABASE()", "@@lower_case_table_names", "@@collation_database"},
 	{"tables WHERE table_schema = DATABASE()", "'1 table'", "table_name", "table_type", "table_rows"},
 	{"views WHERE table_schema = DATABASE()", "'2 view'", "table_name", "view_definition"},
 	{"columns WHERE table_schema = DATABASE()", "'3 column'", "table_name", "''", "ordinal_position",
@@ -88,6 +88,7 @@ func buildMySQLSchema(facts []record, mariaDB bool) *catalog.Schema {
 		switch t := tables[r[1]]; {
 		case r[0] == "0 database":
 			schema.Namespace, schema.FoldsNames = r[1], r.int(2) != 0
+			schema.Collation = mysqlType("text", r[3]).Collation
 		case r[0] == "1 table" && t == nil:
 			t = &catalog.Table{Namespace: schema.Namespace, Name: r[1], Visible: true, IsView: r[2] == "VIEW", Temporary: r[2] == "TEMPORARY"}
 			tables[r[1]], schema.Tables = t, append(schema.Tables, t)

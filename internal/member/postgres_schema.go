@@ -23,6 +23,7 @@ const postgresCatalog = `WITH RECURSIVE spaces AS (
 ), wanted (typ, mod, coll) AS (
 	SELECT DISTINCT a.atttypid, a.atttypmod, a.attcollation FROM pg_attribute a
 	WHERE a.attrelid = ANY (ARRAY(SELECT oid FROM tables)) AND a.attnum > 0 AND NOT a.attisdropped
+	UNION SELECT 25::oid, -1, 100::oid
 ),` + postgresTypes + `
 SELECT json_build_object('namespace', current_schema(), 'types', ` + describedTypes + `,
 'tables', (SELECT json_agg(json_build_object(
@@ -62,6 +63,9 @@ SELECT json_build_object('namespace', current_schema(), 'types', ` + describedTy
 	WHERE p.oid >= 16384 AND p.pronamespace IN (SELECT oid FROM spaces UNION ALL SELECT 'pg_catalog'::regnamespace::oid))),
 (SELECT json_agg(CASE WHEN t.relkind IN ('r', 'm') THEN coalesce(nullif(pg_stat_get_live_tuples(t.oid), 0), greatest(t.reltuples, 0)::int8)
 		+ pg_stat_get_xact_tuples_inserted(t.oid) ELSE t.reltuples::int8 END ORDER BY t.space COLLATE "C", t.relname) FROM tables t)`
+
+// postgresPlainText is the key of the type text under the default collation, which postgresCatalog always describes.
+const postgresPlainText = "25 -1 100"
 
 type postgresSchema struct {
 	Namespace string
@@ -125,6 +129,7 @@ func decodePostgresSchema(text string, builtins map[string]catalog.Function) (*c
 		return nil, fmt.Errorf("reading the catalog: %w", err)
 	}
 	schema := &catalog.Schema{Engine: sqltype.Postgres, Namespace: raw.Namespace, Functions: maps.Clone(builtins)}
+	schema.Collation = raw.Types[postgresPlainText].resolve().Collation
 	for _, entry := range raw.Tables {
 		t := entry.Table
 		for _, attribute := range entry.Attributes {

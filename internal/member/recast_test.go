@@ -60,7 +60,7 @@ func TestURLTimes(t *testing.T) {
 	if got, want := u.Times(), (member.Times{Parsed: true, Zone: time.Local}); got != want {
 		t.Errorf("got %v, want %v", got, want)
 	}
-	if zoned := regexp.MustCompile("time_zone"); !zoned.MatchString(u.InUTC().String()) || zoned.MatchString(u.String()) {
-		t.Errorf("InUTC made %s of %s", u.InUTC(), u)
+	if zoned := regexp.MustCompile("time_zone"); !zoned.MatchString(u.AsForeign().String()) || zoned.MatchString(u.String()) {
+		t.Errorf("AsForeign made %s of %s", u.AsForeign(), u)
 	}
 }

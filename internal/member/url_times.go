@@ -33,14 +33,25 @@ func (u URL) Times() Times {
 	return t
 }
 
-// InUTC returns the URL with its sessions in UTC, unless it names a zone itself. A member of another dialect needs
-// that: MySQL prints a TIMESTAMP without its offset, and a default of the current time must be the same everywhere.
-func (u URL) InUTC() URL {
-	zone, ok := map[sqltype.Engine]param{sqltype.Postgres: {"timezone", "UTC"}, sqltype.MySQL: {"time_zone", "'+00:00'"}}[u.Engine()]
-	if !ok || slices.ContainsFunc(u.at.params, func(p param) bool { return strings.EqualFold(p.key, zone.key) }) {
-		return u
-	}
+// CountsMatches reports whether MySQL counts the rows that an UPDATE matches, rather than those that it changes.
+func (u URL) CountsMatches() bool {
+	found, _ := u.at.param("clientFoundRows")
+	matches, _ := strconv.ParseBool(found)
+	return matches
+}
+
+var foreignParams = map[sqltype.Engine][]param{
+	sqltype.Postgres: {{"timezone", "UTC"}},
+	sqltype.MySQL:    {{"time_zone", "'+00:00'"}, {"clientFoundRows", "true"}},
+}
+
+// AsForeign returns the URL for a member whose engine is not the home member's. Its sessions are in UTC, since MySQL
+// prints a TIMESTAMP without its offset, and count the rows that an UPDATE matches, as the other engines do.
+func (u URL) AsForeign() URL {
 	at := *u.at
-	at.params = append(slices.Clip(at.params), zone)
+	at.params = slices.Clone(at.params)
+	for _, forced := range foreignParams[u.Engine()] {
+		at.params = append(slices.DeleteFunc(at.params, func(p param) bool { return strings.EqualFold(p.key, forced.key) }), forced)
+	}
 	return URL{&at}
 }

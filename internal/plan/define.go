@@ -37,13 +37,13 @@ func (p *Prepared) readDefinition(l *locator, src *syntax.Source, def *syntax.De
 		write.Copies = true
 	}
 	for m := range members.All() {
-		ask := siteOn(route.Only(m)).ask(strings.ToLower(def.Verb), d.textFor(m))
+		asks := []*Ask{siteOn(route.Only(m)).ask(strings.ToLower(def.Verb), d.textFor(m))}
 		if !l.native().Has(m) {
-			if ask, err = defineForeign(l, src, def, m); err != nil {
+			if asks, err = d.foreignAsks(m, members); err != nil {
 				return err
 			}
 		}
-		write.Asks = append(write.Asks, ask)
+		write.Asks = append(write.Asks, asks...)
 	}
 	p.general = func(Args, Describer) (*Plan, error) { return &Plan{Write: write, env: l.Env}, nil }
 	return nil

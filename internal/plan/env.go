@@ -29,6 +29,8 @@ type Federation struct {
 	Dialects []dialect.Dialect
 	// Zone is the one in which the home member's driver spells a time.Time.
 	Zone *time.Location
+	// ParsesTime and CountsMatches are the parseTime and clientFoundRows of a MySQL home member.
+	ParsesTime, CountsMatches bool
 	// Verbatim means one of PJDBC's strategies: statements go to members as they are.
 	Verbatim bool
 	// FirstNonEmpty makes such a read return only the first member's rows that has any.

@@ -407,7 +407,7 @@ func (p *Prepared) Plan(args Args, describe Describer) (*Plan, error) {
 	plan := p.plans[signature]
 	p.mu.Unlock()
 	if plan != nil {
-		return plan, nil
+		return plan.forArgs(args), nil
 	}
 	plan, err := p.general(args, describe)
 	if declined(err) {
@@ -425,7 +425,7 @@ func (p *Prepared) Plan(args Args, describe Describer) (*Plan, error) {
 	if !p.UsesVariables {
 		p.plans[signature] = plan
 	}
-	return plan, nil
+	return plan.forArgs(args), nil
 }
 
 // Signature is the same for arguments that give expressions the same types, and LIMIT the same treatment.
@@ -457,9 +457,6 @@ func planGeneral(s *statement, args Args, describe Describer) (*Plan, error) {
 	own := *s
 	own.locator = newLocator(s.Env)
 	s = &own
-	if plan, err := planForeign(s, args, describe); plan != nil || err != nil {
-		return plan, err
-	}
 	for _, q := range s.queries {
 		if slices.ContainsFunc(q.ctes, func(c *cte) bool { return c.write != nil }) {
 			return nil, api.Unsupportedf("a WITH clause that changes rows, in a statement that spans members: send each change as a statement of its own")
@@ -472,10 +469,17 @@ func planGeneral(s *statement, args Args, describe Describer) (*Plan, error) {
 	if s.err != nil {
 		return nil, s.err
 	}
+	if s.write != nil && hasForeign(s.write.targets) {
+		return planForeignWrite(s, args, describe)
+	}
 	if s.write != nil {
 		return planWrite(s, args, describe)
 	}
-	return planRead(s, args, describe)
+	plan, err := planRead(s, args, describe)
+	if err != nil {
+		return nil, err
+	}
+	return plan, improveForeignRead(plan, s, args, describe)
 }
 
 // Parses reports whether a text is in a syntax that the parser knows, or holds several statements.

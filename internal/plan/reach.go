@@ -45,6 +45,8 @@ func children(step Step) []Step {
 		for _, ask := range s.Asks {
 			steps = append(steps, ask)
 		}
+	case *Batches:
+		return []Step{s.Finish}
 	case *Ordered:
 		return []Step{s.Ask}
 	case *FirstNonEmpty:

@@ -23,6 +23,10 @@ type Plan struct {
 	Effects bool
 	env     *Env
 
+	// translated is a cheaper read for some arguments; selections has its statements, in a plan for one execution.
+	translated *translatedRead
+	selections map[askedOf]translated
+
 	once sync.Once
 	asks []*Ask
 }
@@ -41,13 +45,15 @@ type Run struct {
 	dealt  map[*deal]map[int][][]driver.Value
 	keys   map[*fetch]lookup
 	owners []int
+	// selections has the statements that were translated for foreign members.
+	selections map[askedOf]translated
 	// labels is set only while a plan is explained.
 	labels map[*Input]int
 }
 
 // NewRun starts an execution.
 func (p *Plan) NewRun(args Args) *Run {
-	return &Run{Args: args, Rows: map[*Input][][]driver.Value{}, env: p.env}
+	return &Run{Args: args, Rows: map[*Input][][]driver.Value{}, env: p.env, selections: p.selections}
 }
 
 // Forget drops all that was read, so that steps can run again.
@@ -80,6 +86,9 @@ type Ask struct {
 	claims bool
 	// verbatim, if set, is sent in place of sql.
 	verbatim string
+	// translation and foreign are set where foreign members are sent something other than sql.
+	translation *Translation
+	foreign     *ForeignWrite
 
 	once   sync.Once
 	inputs []*Input
@@ -141,6 +150,12 @@ func membersOf(shares map[int][][]driver.Value) route.Set {
 func (a *Ask) Statement(run *Run, member int) (dialect.Statement, error) {
 	if a.verbatim != "" {
 		return run.env.Unchanged(member, a.verbatim, run.Args), nil
+	}
+	if a.translation != nil && !run.env.native().Has(member) {
+		return run.selections[askedOf{a, member}].SQL.Statement(run.env.Dialects[member]), nil
+	}
+	if a.foreign != nil && a.foreign.Members.Has(member) {
+		return a.foreign.explain(run, member), nil
 	}
 	return run.render(a.sql, member)
 }

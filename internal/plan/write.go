@@ -30,7 +30,9 @@ type Write struct {
 	// Copies means that every member does the same, so that one's count and rows stand for all.
 	Copies    bool
 	Returning bool
-	split     *splitRows
+	// Foreign, if set, stands in for Asks on the members of another engine.
+	Foreign *ForeignWrite
+	split   *splitRows
 }
 
 // Owners returns, for an INSERT that is split by key, the member of each row of VALUES.

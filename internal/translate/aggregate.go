@@ -90,6 +90,7 @@ func (s *selector) count(call *syntax.Call, c Column) SQL {
 	case call.Star:
 		return raw("COUNT(*)")
 	case call.Distinct:
+		s.require(!s.split) // a value could be counted in each part of its group
 		return format("COUNT(DISTINCT %s)", s.key(c, false))
 	}
 	return format("COUNT(%s)", raw(c.SQL))
@@ -98,6 +99,9 @@ func (s *selector) count(call *syntax.Call, c Column) SQL {
 func bigint(e sqltype.Engine) sqltype.Type { return sqltype.Declared(e, "bigint") }
 
 func (s *selector) aggregateOutput(call *syntax.Call) output {
+	if isAverageOfNothing(call) {
+		return output{decode: func([]driver.Value) (driver.Value, error) { return nil, nil }}
+	}
 	f, ok := s.argument(call)
 	if !s.require(ok) {
 		return output{}
@@ -116,6 +120,23 @@ func (s *selector) aggregateOutput(call *syntax.Call) output {
 	}
 	s.failed = true
 	return output{}
+}
+
+// isAverageOfNothing matches AVG(CASE WHEN 1 = 0 THEN x END), which is selected for its type.
+func isAverageOfNothing(call *syntax.Call) bool {
+	if call.Func != "avg" || len(call.Args) != 1 || call.Over != nil {
+		return false
+	}
+	choice, ok := call.Args[0].(*syntax.Case)
+	if !ok || choice.Operand != nil || choice.Else != nil || len(choice.Whens) != 1 {
+		return false
+	}
+	is := func(e syntax.Expr, number string) bool {
+		l, ok := e.(*syntax.Literal)
+		return ok && l.Kind == syntax.NumberLiteral && l.Value == number
+	}
+	test, ok := choice.Whens[0].Cond.(*syntax.Binary)
+	return ok && test.Op == "=" && is(test.Left, "1") && is(test.Right, "0")
 }
 
 // aggregateColumn presents a call as a column, for HAVING and ORDER BY. Only exact numbers are allowed.

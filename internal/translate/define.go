@@ -18,8 +18,8 @@ type Site struct {
 	Text sqltype.Collation
 	// Shared means that a member of the home engine holds the table too, and so remembers its types.
 	Shared bool
-	// Replicated means that such a member holds every row, and so enforces the keys.
-	Replicated bool
+	// KeysKept means that such a member is given every new row, and so enforces the keys.
+	KeysKept bool
 }
 
 // Define returns the statements that do on the member, to one table, what CREATE TABLE, CREATE INDEX, DROP TABLE,
@@ -256,7 +256,7 @@ func (p *Printer) keyColumns(key *syntax.KeyDef, site Site) (string, error) {
 			if f.Actual.Engine == sqltype.MySQL && f.Actual.Length == 0 && (f.Actual.Class == sqltype.Text || f.Actual.Class == sqltype.Bytes) {
 				names[i] += fmt.Sprintf("(%d)", maxKeyCharacters/len(key.Columns)/4)
 			}
-		case text && equalityOf(f.Logical) != sameBytes && !site.Replicated:
+		case text && equalityOf(f.Logical) != sameBytes && !site.KeysKept:
 			return "", api.Unsupportedf("a %s member cannot keep column %q unique under the collation %s; "+
 				"put the table on %s members with tableRouting, or create it with OnMember to accept that member's equality",
 				p.To.Engine(), f.Name, f.Logical.Collation.Name, p.home())

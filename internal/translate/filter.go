@@ -19,9 +19,12 @@ func (p *Printer) Filter(b *dialect.Builder, e syntax.Expr) (exact bool) {
 	return exact
 }
 
-// Condition returns what Filter writes.
+// Condition returns what Filter writes. A nil e keeps every row.
 func (p *Printer) Condition(e syntax.Expr) (s SQL, exact bool) {
-	c := p.condition(e, false)
+	c := always
+	if e != nil {
+		c = p.condition(e, false)
+	}
 	if c.params > maxFilterParams {
 		c = anything
 	}

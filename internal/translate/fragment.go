@@ -60,10 +60,13 @@ func (s SQL) Write(b *dialect.Builder) {
 }
 
 // String returns the text with a question mark for each parameter.
-func (s SQL) String() string {
-	b := dialect.NewBuilder(dialect.For(sqltype.MySQL))
+func (s SQL) String() string { return s.Statement(dialect.For(sqltype.MySQL)).SQL }
+
+// Statement returns s as a whole statement.
+func (s SQL) Statement(d dialect.Dialect) dialect.Statement {
+	b := dialect.NewBuilder(d)
 	s.Write(b)
-	return b.Statement().SQL
+	return b.Statement()
 }
 
 // condition is true on the member for at least the rows for which its original is true at home.

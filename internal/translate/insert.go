@@ -25,9 +25,7 @@ func (p *Printer) Insert(t Table, fields []Field, rows [][]driver.Value, returni
 			size += sizeOf(rows[n])
 			n++
 		}
-		b := dialect.NewBuilder(p.To)
-		format("INSERT INTO %s %s%s", raw(t.SQL), p.values(fields, given, rows[:n]), p.returning(returning)).Write(b)
-		st := b.Statement()
+		st := format("INSERT INTO %s %s%s", raw(t.SQL), p.values(fields, given, rows[:n]), p.returning(returning)).Statement(p.To)
 		st.Once = n > 1
 		statements, rows = append(statements, st), rows[n:]
 	}

@@ -8,24 +8,25 @@ import (
 	"github.com/federate/federate/internal/sqltype"
 )
 
-// Presentable reports whether a Presenter can stand in for the home engine, which prints an instant in its session's
-// zone and rewrites JSON.
+// Presentable reports whether a Presenter can stand in for the home engine, which rewrites JSON and the text of other types.
 func Presentable(t sqltype.Type) bool {
-	switch t.Class {
-	case sqltype.Instant:
-		return t.Engine != sqltype.Postgres
-	case sqltype.JSON, sqltype.Other, sqltype.Array:
-		return t.Engine == sqltype.SQLite
-	}
-	return true
+	return t.Engine == sqltype.SQLite || t.Class != sqltype.JSON && t.Class != sqltype.Other && t.Class != sqltype.Array
 }
 
 // Presenter returns the function that turns a converted value into what the home member's driver returns for a result
-// column that it describes so, or nil if that is the same. parseTime and zone, which may be nil, are its options.
+// column that it describes so, or nil if that is the same. parseTime and zone, which may be nil, are its options;
+// for PostgreSQL zone is the session's.
 func Presenter(home sqltype.Engine, databaseType string, parseTime bool, zone *time.Location) func(driver.Value) driver.Value {
 	name := strings.ToLower(databaseType)
 	isTime := name == "date" || name == "datetime" || name == "timestamp"
 	switch {
+	case home == sqltype.Postgres && name == "timestamptz" && zone != nil:
+		return func(v driver.Value) driver.Value {
+			if t, ok := v.(time.Time); ok {
+				return t.In(zone)
+			}
+			return v
+		}
 	case home == sqltype.Postgres:
 	case name == "boolean":
 		return presentBool

@@ -4,7 +4,9 @@ import (
 	"database/sql/driver"
 	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/federate/federate/internal/dialect"
 	"github.com/federate/federate/internal/sqltype"
 	"github.com/federate/federate/internal/syntax"
 )
@@ -21,9 +23,7 @@ type SelectOptions struct {
 
 // Selection is a whole query in the member's dialect.
 type Selection struct {
-	SQL SQL
-	// Width is the number of columns that the member returns.
-	Width   int
+	SQL     SQL
 	outputs []output
 	// guarded means that the last column flags a group that holds a value that does not convert.
 	guarded bool
@@ -90,8 +90,8 @@ func (p *Printer) Select(q *syntax.Query, o SelectOptions) (*Selection, bool) {
 	if selection.guarded = len(s.guards) > 0; selection.guarded {
 		columns = append(columns, format("MAX(%s)", chain(s.guards, " OR ")))
 	}
-	selection.SQL, selection.Width = format("SELECT %s FROM %s%s", join(columns, ", "), from, tail), len(columns)
-	return selection, !s.failed && selection.SQL.params <= maxFilterParams
+	selection.SQL = format("SELECT %s FROM %s%s", join(columns, ", "), from, tail)
+	return selection, !s.failed && len(columns) > 0 && selection.SQL.params <= maxFilterParams
 }
 
 // selector translates one SELECT. A part that is not on the allow-list sets failed, and the rest is thrown away.
@@ -104,8 +104,10 @@ type selector struct {
 	// grouped means that each row of the result stands for a group, whose keys are groupKeys.
 	grouped   bool
 	groupKeys []Column
-	guards    []SQL
-	failed    bool
+	// split means that a group may come in several rows.
+	split  bool
+	guards []SQL
+	failed bool
 }
 
 // item is a column, or else a call.
@@ -196,7 +198,7 @@ func (s *selector) resolve(ref *syntax.Column) (Column, bool) {
 
 func (s *selector) expandItems() {
 	for _, it := range s.body.Items {
-		switch e := syntax.Unparen(it.Expr).(type) {
+		switch e := s.uncarried(it.Expr).(type) {
 		case *syntax.Star:
 			before := len(s.items)
 			for _, t := range s.sources {
@@ -216,12 +218,37 @@ func (s *selector) expandItems() {
 			f, ok := s.field(e)
 			s.require(ok)
 			name := f.Name
-			if !it.Alias.Empty() {
+			if it.Alias.Name != "" {
 				name = it.Alias.Name
 			}
 			s.items = append(s.items, item{name: name, field: f})
 		}
 	}
+}
+
+// uncarried takes off what the home dialect's Carry puts around a column, or its MIN or MAX: results are carried anyway.
+func (s *selector) uncarried(e syntax.Expr) syntax.Expr {
+	e = syntax.Unparen(e)
+	var inner syntax.Expr
+	switch e := e.(type) {
+	case *syntax.Unary:
+		inner = syntax.Unparen(e.X)
+	case *syntax.Cast:
+		inner = syntax.Unparen(e.X)
+	case *syntax.Binary:
+		inner = syntax.Unparen(e.Left)
+	default:
+		return e
+	}
+	column := inner
+	if call, ok := inner.(*syntax.Call); ok && (call.Func == "min" || call.Func == "max") && len(call.Args) == 1 {
+		column = call.Args[0]
+	}
+	bare := strings.NewReplacer("(", "", ")", "").Replace
+	if f, ok := s.field(column); ok && bare(dialect.For(s.home()).Carry(s.Source.Slice(inner.Pos()), f.Logical)) == bare(s.Source.Slice(e.Pos())) {
+		return inner
+	}
+	return e
 }
 
 // target resolves an entry of GROUP BY or ORDER BY. A name that means one thing as a column and another as an alias
@@ -275,6 +302,7 @@ func (s *selector) groups() SQL {
 
 func (s *selector) groupKey(c Column) SQL {
 	if isText(c) && s.Regrouped && !isFixed(c.Logical) {
+		s.split = s.split || equalityOf(c.Logical) != sameBytes || c.Logical.Collation.PadSpace
 		c.Logical.Collation = sqltype.Collation{}
 	}
 	// The key of padded text is trimmed, and so is not a value to return.

@@ -25,6 +25,20 @@ type Storer struct {
 	out, back func(driver.Value) (driver.Value, error)
 }
 
+// UnfitError says that a value is too long or out of range for its column, as the home engine would have.
+type UnfitError struct {
+	Column  string
+	Type    sqltype.Type
+	TooLong bool
+}
+
+func (e *UnfitError) Error() string {
+	if e.TooLong {
+		return fmt.Sprintf("value too long for column %q of type %s", e.Column, e.Type.Name)
+	}
+	return fmt.Sprintf("value out of range for column %q of type %s", e.Column, e.Type.Name)
+}
+
 // Storer returns the storer for a field.
 func (p *Printer) Storer(f Field) (*Storer, error) {
 	out, err := Converter(f.Logical, f.Actual)
@@ -59,6 +73,8 @@ func (s *Storer) Result(v driver.Value) (driver.Value, error) {
 		if v = boolNumber(x); s.isPostgresText() {
 			v = strconv.FormatBool(x)
 		}
+	case float32:
+		v = float64(x)
 	case uint64:
 		v = strconv.FormatUint(x, 10)
 	case []byte:
@@ -77,8 +93,8 @@ func (s *Storer) plain(v plain) (driver.Value, error) {
 	if err == nil {
 		logical, err = s.encode(logical)
 	}
-	if errors.Is(err, errTooLong) || errors.Is(err, errRange) {
-		return nil, fmt.Errorf("column %q: %w", s.field.Name, &LossError{Type: s.field.Logical, Reason: err})
+	if s.field.Logical.Engine != sqltype.SQLite && (errors.Is(err, errTooLong) || errors.Is(err, errRange)) {
+		return nil, &UnfitError{Column: s.field.Name, Type: s.field.Logical, TooLong: errors.Is(err, errTooLong)}
 	}
 	if err != nil {
 		return nil, api.Unsupportedf("column %q on a %s member: %v; cast the value to that type",
@@ -92,7 +108,13 @@ func (s *Storer) plain(v plain) (driver.Value, error) {
 		return nil, api.Unsupportedf("column %q: the type %s would give the value back in another form%s", s.field.Name, describe(s.field.Actual),
 			when(isMoment(s.field.Column), "; write times as text such as '2024-12-31 23:59:59', as they are read"))
 	}
-	return Parameter(s.field.Actual, actual), nil
+	return parameter(s.field.Actual, actual), nil
+}
+
+// Holds reports whether storing a value would leave a column with a carried logical value as it is.
+func (s *Storer) Holds(logical, stored driver.Value) bool {
+	actual, err := s.out(logical)
+	return err == nil && identical(parameter(s.field.Actual, actual), stored)
 }
 
 func identical(a, b driver.Value) bool {
@@ -107,8 +129,8 @@ func identical(a, b driver.Value) bool {
 	return a == b
 }
 
-// Parameter returns the argument that assigns a carried value to a column of its own type.
-func Parameter(t sqltype.Type, v driver.Value) driver.Value {
+// parameter returns the argument that assigns a carried value to a column of its own type.
+func parameter(t sqltype.Type, v driver.Value) driver.Value {
 	switch v := v.(type) {
 	case []byte:
 		if t.Engine == sqltype.SQLite || shape(t).Class == sqltype.Bytes {

@@ -1,0 +1,79 @@
+package translate
+
+import (
+	"database/sql/driver"
+	"strings"
+
+	"github.com/federate/federate/internal/dialect"
+	"github.com/federate/federate/internal/sqltype"
+)
+
+// Edit returns an UPDATE that assigns the stored values to the fields or, with no fields, a DELETE.
+func (p *Printer) Edit(t Table, fields []Field, values []driver.Value, where func(*dialect.Builder) error, returning []Field) (dialect.Statement, error) {
+	head := format("DELETE FROM %s", raw(t.SQL))
+	if len(fields) > 0 {
+		assignments := make([]SQL, len(fields))
+		for i, f := range fields {
+			assignments[i] = format("%s = %s", raw(f.SQL), bind(values[i]))
+		}
+		head = format("UPDATE %s SET %s", raw(t.SQL), join(assignments, ", "))
+	}
+	b := dialect.NewBuilder(p.To)
+	format("%s WHERE ", head).Write(b)
+	err := where(b)
+	p.returning(returning).Write(b)
+	return b.Statement(), err
+}
+
+// Lock returns a query for the carried fields of the rows that pass the condition, which it keeps from changing.
+// A SQLite member is locked whole by the write.
+func (p *Printer) Lock(t Table, fields []Field, condition SQL) dialect.Statement {
+	lock := when(p.To.Engine() != sqltype.SQLite, " FOR UPDATE")
+	return format("SELECT %s FROM %s WHERE %s"+lock, p.carried(fields), raw(t.SQL), condition).Statement(p.To)
+}
+
+// RowID returns the hidden column that identifies a locked row of a table without a key, or nil if the engine has none.
+func (p *Printer) RowID(t Table) []Field {
+	id := map[sqltype.Engine]Column{
+		sqltype.Postgres: {SQL: "(tableoid::text || ctid::text)", Actual: sqltype.Declared(sqltype.Postgres, "text")},
+		sqltype.SQLite:   {SQL: "_rowid_", Actual: sqltype.Declared(sqltype.SQLite, "INTEGER")},
+	}[p.To.Engine()]
+	if _, shadowed := p.Field(t, id.SQL); shadowed || id.SQL == "" {
+		return nil
+	}
+	return []Field{{Column: id}}
+}
+
+// MaxKeys is the most rows that WriteRows takes.
+func MaxKeys(key []Field) int {
+	if len(key) > 1 {
+		return 1
+	}
+	return 1000
+}
+
+// WriteRows writes a condition that is true of the rows whose key has one of the carried values, as the member has them.
+func (p *Printer) WriteRows(b *dialect.Builder, key []Field, rows [][]driver.Value) error {
+	for i, f := range key {
+		values := make([]driver.Value, len(rows))
+		for j, row := range rows {
+			values[j] = row[i]
+		}
+		b.WriteString(when(i > 0, " AND "))
+		if err := p.To.WriteIn(b, f.SQL, f.Actual, values); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// RaiseCounter returns the statements that make the ids that the member generates exceed one that is given.
+// MySQL and SQLite do that themselves.
+func (p *Printer) RaiseCounter(t Table, f Field, id int64) []dialect.Statement {
+	if p.To.Engine() != sqltype.Postgres || id <= 0 {
+		return nil
+	}
+	name := strings.ReplaceAll(strings.Trim(f.SQL, `"`), `""`, `"`)
+	return []dialect.Statement{format("SELECT setval(s::regclass, %s) FROM pg_get_serial_sequence(%s, %s) s "+
+		"WHERE coalesce(pg_sequence_last_value(s::regclass), 0) < %s", bind(id), bind(t.SQL), bind(name), bind(id)).Statement(p.To)}
+}
