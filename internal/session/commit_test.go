@@ -151,6 +151,18 @@ func (c *cluster) crashAfterDecision(write func(client)) {
 
 func addEverywhere(s client) { check(s.t, s.writeAs(Rows, s.everywhere(add(1))...)) }
 
+func TestRecoveryOnTheTimer(t *testing.T) {
+	if !testdb.Long() {
+		t.Skip("it waits for the timer")
+	}
+	eachPair(t, func(t *testing.T, c *cluster) {
+		c.open().client().get(0, "SELECT 1")
+		time.Sleep(time.Second) // past the pass at open
+		c.crashAfterDecision(addEverywhere)
+		eventually(t, "the commit is whole", func() bool { return c.sums() == "101 101" })
+	})
+}
+
 func TestRecoveryAtOpen(t *testing.T) {
 	eachPair(t, func(t *testing.T, c *cluster) {
 		c.crashAfterDecision(addEverywhere)

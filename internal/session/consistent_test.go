@@ -272,3 +272,40 @@ func TestReadOnlyRoleIsChecked(t *testing.T) {
 	c.recoverAll(c.open())
 	want(t, "after recovery", s.values(), "101|101")
 }
+
+func TestReadWithEffectsIsNeverRepeated(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, pg, pg)
+	c.exec(0, "CREATE SEQUENCE calls")
+	writer, p := c.open().client(), c.open()
+	addEverywhere(writer)
+	all, members := requests("SELECT v, nextval('calls') FROM t", readValues)
+	read := func(s client) (got []string, err error) {
+		var once sync.Once
+		p.setTap(func(i int, _ member.Conn, sql string) error {
+			if i == 1 && strings.HasSuffix(sql, "FROM t") {
+				once.Do(func() { addEverywhere(writer) })
+			}
+			return nil
+		})
+		r, err := s.Read(bg, Scope{Members: members, OneStep: true, Effects: true}, func(r *Reading) (err error) {
+			got, err = spellAnswers(r, all)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		return got, r.Close()
+	}
+	got, err := read(p.client())
+	check(t, err)
+	want(t, "outside a transaction", fmt.Sprint(got), "[101,1 101]")
+
+	// A process that has seen no commit lately does not hold commits up first.
+	p = c.open()
+	s := p.client()
+	s.say("BEGIN")
+	_, err = read(s)
+	want(t, "under READ COMMITTED", txn.Classify(err), txn.Conflict)
+	want(t, "calls", c.value(0, "SELECT last_value FROM calls"), "2")
+}
