@@ -54,15 +54,25 @@ func New(t testing.TB, e Engine) *DB {
 		return newFile(t)
 	}
 	s := serverOf(t, e)
-	name := "t_" + strings.ToLower(rand.Text()[:12])
-	if err := s.administer(s.database(), func(db *sql.DB) error { return s.create(db, name) }); err != nil {
-		t.Fatalf("create a %s database: %v", e, err)
-	}
+	name := s.createFresh(t)
 	t.Cleanup(func() {
 		if err := s.drop(s, name); err != nil {
 			t.Errorf("drop %s database %s: %v", e, name, err)
 		}
 	})
+	return s.describe(e, name)
+}
+
+func (s *server) createFresh(t testing.TB) string {
+	t.Helper()
+	name := "t_" + strings.ToLower(rand.Text()[:12])
+	if err := s.administer(s.database(), func(db *sql.DB) error { return s.create(db, name) }); err != nil {
+		t.Fatalf("create a %s database: %v", s.driver(), err)
+	}
+	return name
+}
+
+func (s *server) describe(e Engine, name string) *DB {
 	u := s.locate(name)
 	return &DB{Engine: e, Name: name, URL: u.String(), Driver: s.driver(), DSN: s.dsn(u), server: s}
 }
