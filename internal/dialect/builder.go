@@ -12,6 +12,8 @@ type Builder struct {
 	args    []driver.NamedValue
 	// numbers maps a user's argument to its parameter. It stays empty where placeholders have no number.
 	numbers map[int]int
+	// written has the text of each key of Repeatable, under the same condition.
+	written map[any]string
 	tables  []*Relation
 	// tableNames has the name of each relation that is in tables, so that one written twice is loaded once.
 	tableNames map[*Relation]string
@@ -37,7 +39,7 @@ func (b *Builder) BindArg(index int, v driver.Value) {
 		return
 	}
 	b.Bind(v)
-	if b.dialect.Placeholder(1) == b.dialect.Placeholder(2) {
+	if !b.numbersParams() {
 		return
 	}
 	if b.numbers == nil {
@@ -45,6 +47,26 @@ func (b *Builder) BindArg(index int, v driver.Value) {
 	}
 	b.numbers[index] = len(b.args)
 }
+
+// Repeatable calls write. Where placeholders are numbered, it does so once for a key and then repeats that text,
+// so that the values are sent once and PostgreSQL sees their uses as one expression.
+func (b *Builder) Repeatable(key any, write func() error) error {
+	if text, ok := b.written[key]; ok {
+		b.WriteString(text)
+		return nil
+	}
+	start := b.sql.Len()
+	if err := write(); err != nil || !b.numbersParams() {
+		return err
+	}
+	if b.written == nil {
+		b.written = map[any]string{}
+	}
+	b.written[key] = b.sql.String()[start:]
+	return nil
+}
+
+func (b *Builder) numbersParams() bool { return b.dialect.Placeholder(1) != b.dialect.Placeholder(2) }
 
 // Statement returns what has been written.
 func (b *Builder) Statement() Statement {

@@ -39,6 +39,8 @@ type Traits struct {
 	AtomicScripts bool
 	// CountsSelects means that Exec of a query reports its rows as affected.
 	CountsSelects bool
+	// ShortFloats means that a statement without arguments gives a 4-byte float to six digits only.
+	ShortFloats bool
 	// SpareArguments means that arguments beyond the placeholders are ignored.
 	SpareArguments bool
 	// RowIDs are the hidden columns that number a table's rows on one member.
@@ -85,6 +87,7 @@ var mysqlTraits = Traits{
 	HavingPrefersAliases: true,
 	GroupsByKey:          true,
 	HiddenDigits:         true,
+	ShortFloats:          true,
 	EnumsAreText:         true,
 	ZeroGeneratesID:      true,
 	Name:                 mysqlColumnName,

@@ -395,6 +395,7 @@ func (a *aggregation) combineInEngine(o option, outer *site) error {
 	if err := a.finishOver(a.block.query, o, outer, rows); err != nil {
 		return err
 	}
+	a.alignRepeats(a.block)
 	a.groupAlsoBy(a.block, determined)
 	return nil
 }

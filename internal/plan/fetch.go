@@ -35,12 +35,27 @@ func (p *planner) scanOf(src *source) *scan {
 	s := &scan{table: p.print(src.node)}
 	p.scans[src] = s
 	for _, f := range src.filters {
-		if !p.Off.Has(Filters) && p.runsOn(f.expr, src.table.holders.Intersect(p.native())) {
-			s.filters = append(s.filters, pushedFilter{filter: f, text: p.print(f.expr), column: -1})
+		if p.Off.Has(Filters) || (f.subquery != nil && len(src.block.sources) == 1) || !p.runsOn(f.expr, src.table.holders.Intersect(p.native())) {
+			continue
+		}
+		if text := p.filterText(src, f); text != nil {
+			s.filters = append(s.filters, pushedFilter{filter: f, text: text, column: -1})
 		}
 	}
 	s.filters = append(s.filters, p.impliedOn(src)...)
 	return s
+}
+
+// filterText prints a filter for src's holders, with the rows of its subquery shipped to them. It is nil if they cannot be.
+func (p *planner) filterText(src *source, f filter) template {
+	if f.subquery != nil {
+		edits, cost := len(p.edits), p.cost
+		defer func() { p.undo(edits); p.cost = cost }()
+		if !src.unlike().Empty() || p.complete(f.subquery, siteOn(src.table.holders)) != nil {
+			return nil
+		}
+	}
+	return p.print(f.expr)
 }
 
 // impliedOn spells the filters on other tables that hold for src too.
@@ -151,7 +166,7 @@ func (f *fetch) columnError(member, column int, err error) error {
 func (p *planner) ship(src *source, at *site) error {
 	node, _ := src.node.(*syntax.TableName)
 	if src.table.def == nil {
-		return p.missingTable(src.table)
+		return errDeclined
 	}
 	if !node.Before.Empty() || node.Sampled {
 		if !src.table.foreign.Empty() {
@@ -194,11 +209,6 @@ func (p *planner) ship(src *source, at *site) error {
 	}
 	p.replace(node, compose(p.relationOf(f, at), text(" "), alias))
 	return nil
-}
-
-func (p *planner) missingTable(t *table) error {
-	return api.Unsupportedf("table %q is not on member %q, where its rule places it: create it, or correct the rule",
-		t, p.Names[t.holders.First()])
 }
 
 func (p *planner) columnsNeeded(src *source, dropped []syntax.Span) []int {

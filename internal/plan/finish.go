@@ -295,7 +295,12 @@ func (p *planner) costOf(q *query, o option, top bool) float64 {
 	rows := 0.0
 	for _, src := range p.tablesIn(q.span) {
 		if o.at.local[src] || (!o.at.isSplit() && p.inPlace(src, o.at)) {
-			rows = max(rows, p.sizes[src].rows)
+			z := p.sizes[src]
+			rows = max(rows, z.rows)
+			// Keys from outside q narrow only a fetch.
+			if slices.ContainsFunc(z.keysFrom, func(r ref) bool { return !q.span.Contains(r.source.node.Pos()) }) {
+				rows = max(rows, z.own)
+			}
 		}
 	}
 	shipped := stepCost + 1 + 2*rows
@@ -313,6 +318,7 @@ func (p *planner) costOf(q *query, o option, top bool) float64 {
 // regroup keeps a GROUP BY of a table's key valid once the table is only rows without a key:
 // the table's other columns that the block uses are grouped by too.
 func (p *planner) regroup(b *block, keyless func(*source) bool) {
+	p.alignRepeats(b)
 	if !p.traits().GroupsByKey || len(b.sel.GroupBy) == 0 || b.sel.GroupingSets {
 		return
 	}
@@ -331,6 +337,33 @@ func (p *planner) regroup(b *block, keyless func(*source) bool) {
 		return false
 	})
 	p.groupAlsoBy(b, added)
+}
+
+// alignRepeats gives each copy of a key of GROUP BY or DISTINCT the key's own shipped rows, since the engine
+// accepts the block only if it sees one expression in them.
+func (p *planner) alignRepeats(b *block) {
+	keys := slices.Concat(b.groups, b.sel.DistinctOn)
+	for _, o := range b.query.outputs {
+		if b.sel.Distinct {
+			keys = append(keys, o.expr)
+		}
+	}
+	first := map[string]syntax.Expr{}
+	for _, key := range slices.Backward(keys) {
+		if _, isName := syntax.Unparen(key).(*syntax.Column); !isName && p.contains(key, isSubquery) {
+			first[p.fingerprint(key)] = syntax.Unparen(key)
+		}
+	}
+	if len(first) == 0 {
+		return
+	}
+	p.afterGrouping(b, func(e syntax.Expr) bool {
+		key := first[p.fingerprint(e)]
+		if key != nil && key != e {
+			p.replace(e, p.print(key))
+		}
+		return key == nil || key == e
+	})
 }
 
 func (p *planner) groupAlsoBy(b *block, columns []template) {

@@ -51,7 +51,14 @@ func newPlanner(s *statement, args Args, describe Describer, leader *source) (*p
 		tenancy: s.findTenancy(), scans: map[*source]*scan{}, shipped: map[*source]*fetch{},
 	}
 	p.estimate()
-	return p, p.hoist()
+	if err := p.hoist(); err != nil {
+		return nil, err
+	}
+	// Any table may yet be read for its keys, when its text has long given way to shipped rows.
+	for _, src := range p.tablesIn(s.tree.Pos()) {
+		p.scanOf(src)
+	}
+	return p, nil
 }
 
 // attempt runs an optimisation, and takes back what it did if it turns out not to apply.

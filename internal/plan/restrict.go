@@ -15,6 +15,8 @@ type filter struct {
 	expr syntax.Expr
 	// sufficient means that the block need not check it again on rows that passed it.
 	sufficient bool
+	// subquery, if set, gives the value that it compares a column with.
+	subquery *query
 }
 
 // link says that a row matters only if its column equals the from column of a row that matters.
@@ -212,9 +214,33 @@ func (s *statement) apply(src *source, c conjunct) {
 	src.partners = append(src.partners, others...)
 	if s.contains(c.expr, isSubquery) {
 		s.linkFromSubquery(src, c.expr)
+		if q := s.comparedSubquery(src, c.expr); q != nil && sure {
+			src.filters = append(src.filters, filter{expr: c.expr, subquery: q})
+		}
 	} else if sure && len(others) == 0 && !s.isVolatile(c.expr) {
 		src.filters = append(src.filters, filter{expr: c.expr, sufficient: !c.crossed})
 	}
+}
+
+// comparedSubquery returns the subquery of "column = (subquery)", if it has the same one value whenever it is asked.
+func (s *statement) comparedSubquery(src *source, e syntax.Expr) *query {
+	comparison, ok := syntax.Unparen(e).(*syntax.Binary)
+	if !ok || !isComparison(comparison.Op) || s.isVolatile(e) {
+		return nil
+	}
+	for _, sides := range [][2]syntax.Expr{{comparison.Left, comparison.Right}, {comparison.Right, comparison.Left}} {
+		own, isColumn := s.refOf(sides[0])
+		sub, isSubquery := syntax.Unparen(sides[1]).(*syntax.Subquery)
+		if !isColumn || !isSubquery || own.source != src || src.table == nil || !src.table.isIndexed(own.column) {
+			continue
+		}
+		q := s.queryOf[sub.Query]
+		if !q.dependent && q.with == nil && q.block != nil && len(q.block.groups) == 0 && len(q.nested) == 0 && len(q.locks) == 0 && q.limit == nil &&
+			!slices.ContainsFunc(q.block.sources, func(inner *source) bool { return inner.table == nil || isSampled(inner) }) {
+			return q
+		}
+	}
+	return nil
 }
 
 // membership returns x and the query of x IN (query), x = ANY (query) and their negations.

@@ -221,7 +221,7 @@ func (r *rewriter) inline(e syntax.Node) template {
 }
 
 // unqualify drops namespaces that only the home member knows the default one by, and those in front of
-// columns, which shipped rows would not answer to.
+// columns. Shipped rows would answer neither to those nor to a column's second name.
 func (r *rewriter) unqualify() {
 	for _, src := range r.sources {
 		node, ok := src.node.(*syntax.TableName)
@@ -230,7 +230,9 @@ func (r *rewriter) unqualify() {
 		}
 	}
 	for _, column := range r.columns {
-		if parts := column.Name.Parts; len(parts) > 2 && r.bindings[column].source != nil {
+		if own, ok := r.refOf(column); ok && r.bindings[column].output == nil && !r.sameName(own.source.columns[own.column], column.Name.Last().Name) {
+			r.replace(column, template{text(r.columnText(own))}) // rowid
+		} else if parts := column.Name.Parts; len(parts) > 2 && r.bindings[column].source != nil {
 			r.replace(column, r.between(parts[len(parts)-2].Start, column.End))
 		}
 	}
@@ -278,7 +280,10 @@ func (s *statement) fingerprint(e syntax.Expr) string {
 	syntax.Walk(e, func(node syntax.Node) bool {
 		switch node := node.(type) {
 		case *syntax.Column:
-			leaves[node.Start] = node
+			// A column of one of e's own subqueries is told by its text, which a copy of e has too.
+			if b := s.bindings[node]; b.block == nil || !e.Pos().Contains(b.block.query.span) {
+				leaves[node.Start] = node
+			}
 		case *syntax.Param:
 			leaves[node.Start] = node
 		}

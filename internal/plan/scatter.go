@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/federate/federate/internal/dialect"
 	"github.com/federate/federate/internal/sqltype"
 	"github.com/federate/federate/internal/syntax"
 )
@@ -268,7 +269,11 @@ type shippedRows struct {
 
 // newRows makes an input of a step whose columns have the values of exprs, where those are not nil.
 func (p *planner) newRows(what string, step Step, types []sqltype.Type, exprs []syntax.Expr, outer *site) (*shippedRows, error) {
-	rows := &shippedRows{input: &Input{Step: step, what: what, columns: numberedColumns(types)}, bare: make([]bool, len(types))}
+	rows := &shippedRows{input: &Input{Step: step, what: what}, bare: make([]bool, len(types))}
+	for i, t := range types {
+		// The name must be none of the user's: in GROUP BY, a column hides an alias.
+		rows.input.columns = append(rows.input.columns, dialect.Column{Name: "federate_" + columnName(i), Type: t})
+	}
 	p.aliases++
 	rows.alias = "federate_rows" + strconv.Itoa(p.aliases)
 	for i, e := range exprs {
@@ -282,9 +287,8 @@ func (p *planner) newRows(what string, step Step, types []sqltype.Type, exprs []
 				return nil, err
 			}
 		} else if p.traits().Affinities {
-			switch syntax.Unparen(e).(type) {
-			case *syntax.Column, *syntax.Cast, *syntax.Collate, *syntax.Subquery:
-				return nil, errDeclined // it has an affinity that the engine does not tell
+			if p.mayHaveAffinity(e) {
+				return nil, errDeclined // the engine does not tell which
 			}
 			rows.bare[i] = true
 		}
@@ -292,12 +296,25 @@ func (p *planner) newRows(what string, step Step, types []sqltype.Type, exprs []
 	return rows, nil
 }
 
-func (r *shippedRows) column(i int) template { return template{text(r.alias + "." + columnName(i))} }
+func (s *statement) mayHaveAffinity(e syntax.Expr) bool {
+	switch e := syntax.Unparen(e).(type) {
+	case *syntax.Column, *syntax.Cast, *syntax.Collate:
+		return true
+	case *syntax.Subquery:
+		q := s.queryOf[e.Query]
+		return e.Kind == syntax.ScalarSubquery && (q.block == nil || q.open || s.mayHaveAffinity(q.outputs[0].expr))
+	}
+	return false
+}
+
+func (r *shippedRows) column(i int) template {
+	return template{text(r.alias + "." + r.input.columns[i].Name)}
+}
 
 // value is column for use in place of the expression that it came from.
 func (r *shippedRows) value(i int) template {
 	if r.bare[i] {
-		return template{text("(+" + r.alias + "." + columnName(i) + ")")}
+		return compose(text("(+"), r.column(i), text(")"))
 	}
 	return r.column(i)
 }

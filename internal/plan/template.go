@@ -157,6 +157,10 @@ type relation struct {
 func (r *relation) inputs() []*Input { return []*Input{r.input} }
 
 func (r *relation) write(w *writer) error {
+	return w.Repeatable(r, func() error { return r.writeRows(w) })
+}
+
+func (r *relation) writeRows(w *writer) error {
 	if w.run.labels != nil {
 		share := ""
 		if r.deal != nil {
@@ -228,7 +232,7 @@ func (h hoisted) write(w *writer) error {
 		w.WriteString("<" + w.run.label(h.input) + "." + column.Name + ">")
 		return nil
 	}
-	return w.dialect.WriteValue(w.Builder, column.Type, h.value(w.run))
+	return w.Repeatable(h, func() error { return w.dialect.WriteValue(w.Builder, column.Type, h.value(w.run)) })
 }
 
 // pageEnd is the LIMIT of one member: any of them may own the whole page, so it is offset plus count.

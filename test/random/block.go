@@ -67,7 +67,6 @@ func (g *generator) block(sh shape) relation {
 	limited := sh.single && !whole || !sh.unlimited && !whole && g.chance(12+when(sh.top, 20))
 	switch {
 	case gr != nil && gr.sets && g.mysql(): // MariaDB takes no ORDER BY after ROLLUP
-	case list.starred && g.mysql() && sh.outer != nil: // under EXISTS, a star is one column
 	case g.postgres() && !distinct && !sh.single && s.key != nil && g.chance(6):
 		if on := g.column(s.columns).sql; !strings.Contains(on, mark) {
 			head += "DISTINCT ON (" + on + ") "
@@ -114,7 +113,10 @@ func (g *generator) rowsOf(sh shape) (source, []string) {
 func (g *generator) selectList(sh shape, from source, s *scope, gr *grouping) (list selectList) {
 	defer g.enter("select list")()
 	free := sh.kinds == nil && !sh.single
-	if free && gr == nil && (!sh.named || len(from.aliases) == 1) && g.chance(10) {
+	renamed := from.nested && g.sqlite()
+	// Under EXISTS, MariaDB takes a star for one column, even where ORDER BY or UNION counts them.
+	counted := g.mariaDB && sh.outer != nil
+	if free && gr == nil && (!sh.named || len(from.aliases) == 1) && !renamed && !counted && g.chance(10) {
 		list = selectList{items: []string{"*"}, columns: from.star, starred: true}
 		if alias := pick(g.tape, from.aliases...); !from.merged && g.chance(40) {
 			list.items[0] = alias + ".*"
@@ -142,7 +144,7 @@ func (g *generator) selectList(sh shape, from source, s *scope, gr *grouping) (l
 		values = append(values, g.output(s, free && (gr == nil || gr.keys != nil && !gr.sets)))
 	}
 	for _, v := range values {
-		list.add(g, v, sh.named, from.merged)
+		list.add(g, v, sh.named, from.merged || renamed)
 	}
 	return list
 }

@@ -13,6 +13,7 @@ type source struct {
 	aliases []string
 	star    []value // what * expands to, in any order
 	merged  bool    // it has USING or NATURAL
+	nested  bool    // it has a join in parentheses, whose repeated column names SQLite numbers, as in id:1
 }
 
 // from returns one to four relations, joined. With small set, they are few and cheap.
@@ -87,12 +88,13 @@ func (g *generator) join(left source, outer *scope, last bool) source {
 		right = g.item(outer, &scope{columns: left.columns, rows: left.rows})
 	case g.chance(6):
 		if right = g.join(g.item(outer, nil), outer, false); len(right.aliases) > 1 {
-			right.sql = "(" + right.sql + ")"
+			right.sql, right.nested = "("+right.sql+")", true
 		}
 	default:
 		right = g.item(outer, nil)
 	}
-	s := source{aliases: slices.Concat(left.aliases, right.aliases), star: slices.Concat(left.star, right.star), merged: left.merged || right.merged}
+	s := source{aliases: slices.Concat(left.aliases, right.aliases), star: slices.Concat(left.star, right.star)}
+	s.merged, s.nested = left.merged || right.merged, left.nested || right.nested
 	s.scope = scope{columns: slices.Concat(left.columns, right.columns), rows: max(left.rows, 1) * max(right.rows, 1)}
 	if left.key != nil && right.key != nil {
 		s.key = slices.Concat(left.key, right.key)

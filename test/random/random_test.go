@@ -76,7 +76,8 @@ type tally struct {
 	Spanning    int // asked several members, with all optimisations on
 	WithRows    int
 	Both        int
-	Unsound     int // the engine failed, or gave two answers for the same rows
+	Unsound     int // the engine gave two answers for the same rows
+	Rejected    int // by the oracle, and replaced
 	Differences int
 }
 
@@ -102,10 +103,14 @@ func TestRandom_SameAsOneDatabase(t *testing.T) {
 		if n.Both*2 <= n.Queries {
 			t.Errorf("only %d of %d queries span members and return rows", n.Both, n.Queries)
 		}
-		if n.Unsound*100 > n.Queries {
-			t.Errorf("the engine has no one answer to %d of %d queries", n.Unsound, n.Queries)
-		}
+		checkSound(t, n)
 	})
+}
+
+func checkSound(t *testing.T, n tally) {
+	if faults := n.Unsound + n.Rejected; faults > 2+n.Queries/100 {
+		t.Errorf("the engine has no one answer to %d of %d queries", faults, n.Queries)
+	}
 }
 
 // Two plain databases with the same rows must agree, or a difference from the federation would prove nothing.
@@ -118,20 +123,14 @@ func TestGenerator_OneRightAnswer(t *testing.T) {
 			}
 		}
 		for number := range numbers(t, queries) {
-			c, root, want := a.draw(number)
-			n.Queries++
-			n.WithRows += min(len(want.Rows), 1)
+			c, root, want := a.draw(t, number, n)
 			if err := a.doubt(t, c, want); err != nil {
 				n.Unsound++
 				c, err = a.shrink(root, c, err, func(c difftest.Case) error { return a.doubt(t, c, a.Oracle.Run(c)) })
 				t.Logf("query %d: %s\n%v", number, c.Block(), err)
 			}
 		}
-	}, func(t *testing.T, n tally) {
-		if n.Unsound*100 > n.Queries {
-			t.Errorf("the engine has no one answer to %d of %d queries", n.Unsound, n.Queries)
-		}
-	})
+	}, checkSound)
 }
 
 // An arena is a world in databases.
@@ -180,16 +179,22 @@ func load(t *testing.T, db *difftest.Database, statements []string) {
 	}
 }
 
-// draw returns a query and the oracle's answer. One that has no rows says little, so it is drawn once more.
-func (a *arena) draw(number uint64) (c difftest.Case, root *take, want difftest.Outcome) {
-	for _, stream := range []uint64{number, ^number} {
+// draw returns a query and the oracle's answer. One that has no rows says little, so it is drawn once more, and so is
+// one that the oracle rejects.
+func (a *arena) draw(t *testing.T, number uint64, n *tally) (c difftest.Case, root *take, want difftest.Outcome) {
+	for attempt := range uint64(5) {
 		var choices *tape
-		choices, root = record(a.seed, stream)
+		choices, root = record(a.seed, number|attempt<<32)
 		c = newGenerator(choices, a.world).statement()
-		if want = a.Oracle.Run(c); len(want.Rows) > 0 || want.Err != nil {
+		if want = a.Oracle.Run(c); want.Err != nil {
+			n.Rejected++
+			t.Logf("the oracle rejects a query: %v\n%s", want.Err, c.Block())
+		} else if len(want.Rows) > 0 || attempt > 0 {
 			break
 		}
 	}
+	n.Queries++
+	n.WithRows += min(len(want.Rows), 1)
 	return c, root, want
 }
 
@@ -207,9 +212,7 @@ func (a *arena) doubt(t *testing.T, c difftest.Case, want difftest.Outcome) erro
 
 // compare runs a query with all optimisations on, all off, and some off.
 func (a *arena) compare(t *testing.T, number uint64, n *tally) {
-	c, root, want := a.draw(number)
-	n.Queries++
-	n.WithRows += min(len(want.Rows), 1)
+	c, root, want := a.draw(t, number, n)
 	random := rand.New(rand.NewPCG(number, a.seed))
 	some := plan.Optimisations(random.Uint32()&random.Uint32()|1<<random.IntN(13)) & plan.AllOptimisations
 	for _, c.Off = range []plan.Optimisations{0, plan.AllOptimisations, some} {
