@@ -4,6 +4,8 @@ import (
 	"database/sql/driver"
 	"errors"
 	"io"
+	"math"
+	"strconv"
 
 	"github.com/federate/federate/internal/api"
 	"github.com/federate/federate/internal/member"
@@ -71,6 +73,28 @@ func (r *streamRows) Close() error {
 		}
 	}
 	return err
+}
+
+// shortenFloats gives 4-byte floats the digits that they would have had if we had added no arguments.
+func shortenFloats(in stream) stream {
+	var columns []int
+	for i, t := range in.types {
+		if t.DatabaseType == "FLOAT" && t.Scale == math.MaxInt64 { // with a fixed scale, all digits show
+			columns = append(columns, i)
+		}
+	}
+	if columns == nil {
+		return in
+	}
+	return stream{converted{in.Stream, func(row []driver.Value) error {
+		for _, i := range columns {
+			if f, ok := row[i].(float32); ok {
+				short, _ := strconv.ParseFloat(strconv.FormatFloat(float64(f), 'g', 6, 32), 32) // it was a number
+				row[i] = float32(short)
+			}
+		}
+		return nil
+	}}, in.types}
 }
 
 // countedRows keeps Meta.Total up to date.

@@ -62,6 +62,9 @@ func (p *planner) filteredSize(src *source) *size {
 	}
 	for _, f := range src.filters {
 		narrow(f.expr, func(r ref) int { return r.column })
+		if comparison, ok := syntax.Unparen(f.expr).(*syntax.Binary); ok && f.subquery != nil && comparison.Op == "=" {
+			z.own = min(z.own, 10)
+		}
 	}
 	for _, column := range linkedColumns(src) {
 		for _, f := range p.impliedFilters(ref{src, column}) {
@@ -104,7 +107,9 @@ func (p *planner) selectivity(t *table, e syntax.Expr, column func(ref) int) (sh
 	}
 	tests := p.testsOf(e)
 	if len(tests) == 0 {
-		p.eachBinding(e, func(_ *syntax.Column, b binding) { indexed = indexed || t.isIndexed(column(b.ref)) })
+		p.eachBinding(e, func(_ *syntax.Column, b binding) {
+			indexed = indexed || (b.source != nil && b.source.table == t && t.isIndexed(column(b.ref)))
+		})
 		return 0.4, indexed
 	}
 	test, total := tests[0], float64(max(t.rows, 1))

@@ -1,0 +1,109 @@
+package federate_test
+
+import (
+	"database/sql"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/federate/federate"
+	"github.com/federate/federate/internal/difftest"
+	"github.com/federate/federate/internal/testdb"
+)
+
+// With tables many times maxMemory, a query succeeds only if it streams, or reads no more than it needs.
+func TestLargeTables_AreNotHeldInMemory(t *testing.T) {
+	const size = 12_000
+	testdb.Each(t, func(t *testing.T, e testdb.Engine) {
+		pair := difftest.Open(t, difftest.Setup{
+			Members: difftest.Uniform(e, 3), Options: "shardKey=a:id;b:id,tableRouting=c:1,maxMemory=400KB",
+		})
+		for _, table := range []string{"a", "b", "c"} {
+			pair.Exec(t, "CREATE TABLE "+table+" (id INT PRIMARY KEY, ref INT, word VARCHAR(40))")
+			pair.Exec(t, "CREATE INDEX "+table+"_ref ON "+table+" (ref)")
+			var rows []string
+			for i := 1; i <= size; i++ {
+				rows = append(rows, fmt.Sprintf("(%d, %d, '%c word %d')", i, i/2, []rune("aAbBéZ")[i%6], i*7919%size))
+			}
+			pair.Exec(t, "INSERT INTO "+table+" VALUES "+strings.Join(rows, ", "))
+		}
+		pair.Reopen(t)
+		for _, query := range []string{
+			"SELECT * FROM a",
+			"SELECT id FROM a ORDER BY word, id",
+			"SELECT id FROM a UNION ALL SELECT ref FROM b",
+			"SELECT ref % 7, COUNT(*), MAX(id) + 1 FROM a GROUP BY 1",
+			"SELECT a.word, b.word FROM a JOIN b ON b.ref = a.id WHERE a.id = 77",
+			"SELECT a.word, b.word, c.word FROM a JOIN b ON b.id = a.ref JOIN c ON c.ref = b.ref WHERE a.ref IN (70, 71)",
+			"SELECT a.word, c.word FROM a LEFT JOIN c ON c.id = a.ref WHERE a.id BETWEEN 100 AND 110",
+			"SELECT a.word, b.word FROM a JOIN b ON b.id = a.ref WHERE a.id > 11990",
+			"SELECT a.word, c.word FROM a JOIN c ON c.id = a.ref ORDER BY a.id DESC LIMIT 5",
+			"SELECT a.word, b.word FROM a JOIN b ON b.id = a.ref AND b.id % 20 = 0 ORDER BY a.id LIMIT 5 OFFSET 2",
+			"SELECT word, (SELECT MAX(word) FROM b WHERE b.ref = a.ref) FROM a ORDER BY id LIMIT 3",
+			"SELECT word, (SELECT COUNT(*) FROM b WHERE b.ref = a.ref) FROM a WHERE id IN (5, 6)",
+			"SELECT word FROM a WHERE ref IN (SELECT ref FROM b WHERE id = 9)",
+			"SELECT word FROM a WHERE EXISTS (SELECT 1 FROM c WHERE c.ref = a.ref AND c.id = 40)",
+			"SELECT word FROM a WHERE id = (SELECT MAX(ref) FROM b)",
+			"SELECT a.word, c.word FROM a JOIN c ON c.id = a.ref WHERE a.id = (SELECT MAX(ref) FROM b)",
+			"SELECT a.word, b.word FROM (SELECT * FROM a ORDER BY id DESC LIMIT 3) a JOIN b ON b.id = a.ref",
+			"SELECT s.n FROM a JOIN (SELECT ref, COUNT(*) AS n FROM b GROUP BY ref) s ON s.ref = a.ref WHERE a.id = 8",
+			"SELECT * FROM (SELECT id, word FROM a UNION ALL SELECT ref, word FROM c) u WHERE id = 8",
+			"SELECT id, word FROM a UNION ALL SELECT id, word FROM c ORDER BY id DESC, word LIMIT 4",
+			"WITH RECURSIVE up (id, ref) AS (SELECT id, ref FROM a WHERE id = 9999 UNION ALL SELECT a.id, a.ref FROM up JOIN a ON a.id = up.ref) SELECT * FROM up",
+			"WITH one AS (SELECT ref FROM a WHERE id = 50) SELECT b.word, c.word FROM one x JOIN b ON b.id = x.ref, one y JOIN c ON c.id = y.ref",
+		} {
+			pair.Check(t, difftest.Case{SQL: query})
+		}
+		_, err := spell(t.Context(), pair.Federation.Conn, "SELECT id, RANK() OVER (ORDER BY word) FROM a")
+		expectError(t, err, federate.ErrUnsupported, "maxMemory", "fetch a")
+	})
+}
+
+func TestForUpdate_LocksOnlyTheRowsReturned(t *testing.T) {
+	eachServer(t, func(t *testing.T, e testdb.Engine) {
+		ctx, db := t.Context(), newCluster(t, e, 3).open("shardKey=jobs:id")
+		execute(t, db, "CREATE TABLE jobs (id INT PRIMARY KEY, done INT NOT NULL)")
+		for id := 1; id <= 60; id++ {
+			execute(t, db, fmt.Sprintf("INSERT INTO jobs VALUES (%d, 0)", id))
+		}
+		begin := func() *sql.Tx {
+			tx, err := db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
+			must(t, err)
+			t.Cleanup(func() { _ = tx.Rollback() })
+			return tx
+		}
+		const next = "SELECT id FROM jobs WHERE done = 0 ORDER BY id LIMIT ? FOR UPDATE SKIP LOCKED"
+		expect(ctx, t, begin(), "1|2", next, 2)
+		expect(ctx, t, begin(), "3", next, 1)
+		if _, err := spell(ctx, begin(), next, 50); err != nil {
+			t.Fatal(err)
+		}
+		expect(ctx, t, begin(), "54|55", next, 2)
+		expect(ctx, t, begin(), "56|57|58|59|60", next, 9)
+		expect(ctx, t, begin(), "", next, 1)
+	})
+}
+
+func TestFinish_NeedsOnlyTheRightToRead(t *testing.T) {
+	const query = "SELECT a.id, RANK() OVER (ORDER BY b.v DESC) FROM t a JOIN t b ON b.v = a.id * 10 ORDER BY 1"
+	testdb.Each(t, func(t *testing.T, e testdb.Engine) {
+		c := newCluster(t, e, 2).numbered()
+		for i, member := range c.members {
+			switch e {
+			case testdb.Postgres:
+				member.Exec(t, "GRANT SELECT ON t TO PUBLIC")
+				c.urls[i] += "&role=pg_monitor&default_transaction_read_only=on"
+			case testdb.SQLite:
+				c.urls[i] = "sqlite:" + member.Name + "?mode=ro"
+			}
+		}
+		db := c.open("shardKey=t:id:mod")
+		tx, err := db.BeginTx(t.Context(), &sql.TxOptions{ReadOnly: true})
+		must(t, err)
+		expect(t.Context(), t, tx, "0 2|1 1", query)
+		_, err = tx.Exec("DELETE FROM t WHERE id = 1")
+		expectError(t, err, nil)
+		must(t, tx.Rollback())
+		expect(t.Context(), t, db, "0 2|1 1", query)
+	})
+}
