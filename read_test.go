@@ -107,3 +107,13 @@ func TestFinish_NeedsOnlyTheRightToRead(t *testing.T) {
 		expect(t.Context(), t, db, "0 2|1 1", query)
 	})
 }
+
+func TestTimeZones_FollowTheHomeMember(t *testing.T) {
+	c := newCluster(t, testdb.MySQL, 2)
+	for i, zone := range []string{"-03:30", "%2B09:00"} {
+		c.members[i].Exec(t, "CREATE TABLE t (at TIMESTAMP NULL)")
+		c.members[i].Exec(t, "INSERT INTO t VALUES (FROM_UNIXTIME(1735689600))")
+		c.urls[i] += map[bool]string{true: "&", false: "?"}[strings.Contains(c.urls[i], "?")] + "time_zone='" + zone + "'"
+	}
+	expect(t.Context(), t, c.open(""), "2024-12-31 20:30:00 2", "SELECT at, COUNT(*) FROM t GROUP BY at")
+}

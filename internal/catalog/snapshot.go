@@ -15,6 +15,15 @@ type Reading struct {
 	Mode   syntax.Mode
 	// DivPrecision is MySQL's div_precision_increment.
 	DivPrecision int
+	Zone         Zone
+}
+
+// Zone is the time zone that a member's sessions start in.
+type Zone struct {
+	// ID is the same for members whose zones are.
+	ID string
+	// Set is the statement that puts another member's session in it, if there is one. Name is what that sets.
+	Set, Name string
 }
 
 // Snapshot is what is known of all members at one time. It never changes.

@@ -142,7 +142,8 @@ func (c *Conn) refresh(r *request, members route.Set, required bool) {
 		return c.view.catalog.Refresh(m, func() (reading catalog.Reading, err error) {
 			err = c.session.Inspect(ctx, m, c.view != c.shared, func(conn member.Conn) (err error) {
 				reading.Schema, err = conn.Schema(ctx)
-				reading.Mode, reading.DivPrecision = conn.Info().Mode, conn.Info().DivPrecision
+				info := conn.Info()
+				reading.Mode, reading.DivPrecision, reading.Zone = info.Mode, info.DivPrecision, info.Zone
 				return err
 			})
 			return reading, err

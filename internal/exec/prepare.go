@@ -113,6 +113,11 @@ func (c *Conn) admit(r *request, st *statement) error {
 			return err
 		}
 	}
+	if st.Err == nil && st.UsesZone {
+		if err := c.alignZones(r); err != nil {
+			return err
+		}
+	}
 	if st.Err != nil || len(st.Guards) == 0 || st.guarded.Load() {
 		return st.Err
 	}

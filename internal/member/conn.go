@@ -222,6 +222,9 @@ func (c *conn) Refresh(ctx context.Context) error {
 	}
 	info, err := c.engine.readInfo(ctx)
 	if err == nil {
+		if c.info.Zone.ID != "" {
+			info.Zone = c.info.Zone
+		}
 		c.info = info
 	}
 	return err

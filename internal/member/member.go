@@ -96,6 +96,8 @@ type Info struct {
 	Mode syntax.Mode
 	// DivPrecision is MySQL's div_precision_increment.
 	DivPrecision int
+	// Zone is the one that the connection started in.
+	Zone catalog.Zone
 	// Pooled means that a pooler may give each transaction another server session.
 	Pooled bool
 	// CanPrepare means that the server can prepare a transaction for two-phase commit.

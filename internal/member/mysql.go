@@ -17,6 +17,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
+	"github.com/federate/federate/internal/catalog"
 	"github.com/federate/federate/internal/sqltype"
 	"github.com/federate/federate/internal/syntax"
 )
@@ -137,7 +138,7 @@ const mysqlServerName = "CONCAT_WS(' ', @@hostname, @@port, @@server_id)"
 func (c *mysqlConn) readInfo(ctx context.Context) (Info, error) {
 	// The LIMIT overrides sql_select_limit.
 	r, err := c.readOne(ctx, "SELECT @@version, @@sql_mode, @@div_precision_increment, @@character_set_results, CONNECTION_ID(), "+
-		mysqlServerName+" LIMIT 1")
+		mysqlServerName+", @@time_zone, "+mysqlOffset("2025-01-15")+", "+mysqlOffset("2025-07-15")+" LIMIT 1")
 	if err != nil {
 		return Info{}, err
 	}
@@ -154,8 +155,28 @@ func (c *mysqlConn) readInfo(ctx context.Context) (Info, error) {
 			NoBackslashEscapes: slices.Contains(modes, "NO_BACKSLASH_ESCAPES"),
 			PipesAsConcat:      slices.Contains(modes, "PIPES_AS_CONCAT"),
 		},
-		DivPrecision: r.int(2), CanPrepare: true,
+		DivPrecision: r.int(2), CanPrepare: true, Zone: mysqlZone(r[6], r[7], r[8]),
 	}, nil
+}
+
+// mysqlOffset selects the session's offset from UTC on a day, as "01:00" or "-05:00".
+func mysqlOffset(day string) string {
+	return "TIME_FORMAT(SEC_TO_TIME(TIMESTAMPDIFF(SECOND, '1970-01-01', '" + day + "') - UNIX_TIMESTAMP('" + day + "')), '%H:%i')"
+}
+
+// mysqlZone tells zones apart by their offsets in winter and summer, since most go by the name SYSTEM.
+func mysqlZone(name, winter, summer string) catalog.Zone {
+	zone := catalog.Zone{ID: winter + " " + summer, Name: "time_zone"}
+	switch {
+	case winter == summer && strings.HasPrefix(winter, "-"):
+		name = winter
+	case winter == summer:
+		name = "+" + winter
+	case name == "SYSTEM" || strings.ContainsAny(name, `'\`):
+		return zone
+	}
+	zone.Set = "SET time_zone = '" + name + "'"
+	return zone
 }
 
 // versionNumber turns "10.11.19-MariaDB" into 101119.
@@ -259,9 +280,31 @@ func (c *mysqlConn) Check(ctx context.Context, sql string) error {
 	return nil
 }
 
-// keeps rules out variables, whose types MySQL fixes when it prepares.
+// keeps rules out variables, whose types MySQL fixes when it prepares, and MariaDB's subqueries: from its second
+// execution on, one that refers to a derived table or a view can fail or give wrong rows.
 func (c *mysqlConn) keeps(sql string) bool {
-	return !strings.Contains(sql, "@") && time.Now().Unix() >= c.connector.crowdedUntil.Load()
+	return !strings.Contains(sql, "@") && time.Now().Unix() >= c.connector.crowdedUntil.Load() &&
+		(!c.info.Mode.MariaDB || !hasSubquery(c.info.Mode, sql))
+}
+
+// hasSubquery reports whether a query in parentheses may be part of an expression.
+func hasSubquery(mode syntax.Mode, sql string) bool {
+	src, err := syntax.Lex(mode, sql)
+	if err != nil {
+		return true
+	}
+	is := func(word string, options ...string) bool { return slices.Contains(options, strings.ToUpper(word)) }
+	before, opened := "", false
+	for _, token := range src.Tokens {
+		word := sql[token.Start:token.End]
+		if opened && is(word, "SELECT", "WITH") && !is(before, "", "FROM", "JOIN", "AS", "UNION") {
+			return true
+		}
+		if opened = word == "("; !opened {
+			before = word
+		}
+	}
+	return false
 }
 
 // fits records the types of args, and reports whether earlier arguments had the same.

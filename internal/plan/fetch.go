@@ -272,7 +272,7 @@ func (p *planner) decideLookups() error {
 			if r.source == f.source {
 				return !slices.Contains(f.columns, r.column) || f.limit > 0
 			}
-			return !p.fetchesColumn(r) && (!p.sizes[r.source].isFew() || z.own <= small)
+			return !p.fetchesColumn(r) && (!p.sizes[r.source].isFew() || (z.own <= small && !p.givesKeys(f.source)))
 		}) {
 			continue
 		}
@@ -290,6 +290,16 @@ func (p *planner) decideLookups() error {
 		}
 	}
 	return nil
+}
+
+// givesKeys reports whether another table is looked up by src's rows.
+func (p *planner) givesKeys(src *source) bool {
+	for _, z := range p.sizes {
+		if slices.ContainsFunc(z.keysFrom, func(r ref) bool { return r.source == src }) {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *planner) fetchesColumn(r ref) bool {

@@ -8,6 +8,7 @@ import (
 	"github.com/federate/federate/internal/api"
 	"github.com/federate/federate/internal/catalog"
 	"github.com/federate/federate/internal/route"
+	"github.com/federate/federate/internal/sqltype"
 	"github.com/federate/federate/internal/syntax"
 )
 
@@ -111,6 +112,25 @@ func (s *statement) noteAssignments() {
 			c.once, c.stateful, c.volatile = false, true, true
 		}
 	}
+}
+
+// usesZone reports whether members in different time zones might read the statement's tables differently.
+func (s *statement) usesZone() bool {
+	tables := s.tablesIn(s.tree.Pos())
+	for _, src := range tables {
+		for i, c := range src.table.columns {
+			clockDefault := s.write != nil && c.Type.Class >= sqltype.Date && c.Type.Class <= sqltype.Instant && c.Default+c.OnUpdate != ""
+			if clockDefault || (c.Type.Class == sqltype.Instant && src.usesColumn(i)) {
+				return true
+			}
+		}
+	}
+	return len(tables) > 0 && (slices.ContainsFunc(s.calls, func(c *call) bool { return c.once || strings.Contains(c.name, "time") }) ||
+		s.contains(s.tree, func(node syntax.Node) bool {
+			cast, isCast := node.(*syntax.Cast)
+			operator, isOperator := node.(*syntax.Binary)
+			return (isCast && strings.HasPrefix(cast.Type, "time")) || (isOperator && operator.Op == "AT TIME ZONE")
+		}))
 }
 
 // isConstant reports whether e uses no column and no table.

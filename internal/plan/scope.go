@@ -59,7 +59,10 @@ func (s *statement) bindNode(in *scope, root syntax.Node) {
 				s.calls = append(s.calls, &call{node: node, name: ":=", on: s.home(), stateful: true})
 			}
 		case *syntax.Subquery:
-			s.nest(in, node.Query).existential = node.Kind == syntax.ExistsSubquery
+			if q := s.nest(in, node.Query); node.Kind == syntax.ExistsSubquery {
+				q.existential = true
+				s.forgetStars(q)
+			}
 			return false
 		case *syntax.Query:
 			s.nest(in, node)
@@ -81,6 +84,24 @@ func (s *statement) nest(in *scope, node *syntax.Query) *query {
 	q := s.bindQuery(node, in, nil)
 	in.query.nested = append(in.query.nested, q)
 	return q
+}
+
+// forgetStars takes back the use of every column by the * of EXISTS (SELECT * …), which needs none.
+func (s *statement) forgetStars(q *query) {
+	b := q.block
+	if b == nil || b.sel == nil || b.sel.Distinct || b.isAggregate() || b.sel.Having != nil || len(q.orderBy) > 0 {
+		return
+	}
+	for _, item := range b.sel.Items {
+		if _, isStar := item.Expr.(*syntax.Star); !isStar {
+			continue
+		}
+		delete(s.stars, item)
+		q.open = true
+		for _, src := range b.sources {
+			src.uses = slices.DeleteFunc(src.uses, func(u use) bool { return u.at == item.Expr.Pos() })
+		}
+	}
 }
 
 // bindRow handles t.* within an expression.
