@@ -124,6 +124,12 @@ func (s *site) locate(ctx context.Context, conn Conn) error {
 	return err
 }
 
+// Standby reports whether a member is known to be a copy that takes no writes.
+func (c *Coordinator) Standby(member int) bool {
+	p := c.sites[member].place.Load()
+	return p != nil && p.standby
+}
+
 // Forget drops what is cached about our tables on a member, which DDL may have removed.
 func (c *Coordinator) Forget(member int) { c.sites[member].forget() }
 

@@ -153,6 +153,8 @@ func (l *link) begin(ctx context.Context, lock bool) error {
 			return send(ctx, conn, "BEGIN IMMEDIATE")
 		case traits.file && !t.options.ReadOnly:
 			return send(ctx, conn, "BEGIN")
+		case traits.beginsReadWrite && !t.options.ReadOnly && (!t.readWrite || l.engine != f.home() || f.coordinator.Standby(l.member)):
+			return send(ctx, conn, plainBegin(t.options.Isolation))
 		}
 		return conn.Begin(ctx, t.options)
 	})
@@ -168,6 +170,13 @@ func (l *link) begin(ctx context.Context, lock bool) error {
 		return send(ctx, l.main.conn, t.texts...)
 	}
 	return nil
+}
+
+func plainBegin(level driver.IsolationLevel) string {
+	if level == 0 {
+		return "BEGIN"
+	}
+	return "BEGIN ISOLATION LEVEL " + sql.IsolationLevel(level).String()
 }
 
 // leave rolls back the member's branch, and lets the transaction go on without it.

@@ -48,7 +48,7 @@ func (s *Session) beginByText(ctx context.Context, c *syntax.TxControl, text str
 		err = s.Commit(ctx)
 	}
 	if err == nil {
-		err = s.Begin(ctx, driver.TxOptions{Isolation: level, ReadOnly: c.ReadOnly})
+		err = s.beginWith(ctx, driver.TxOptions{Isolation: level, ReadOnly: c.ReadOnly}, readWrite.MatchString(text))
 	}
 	if err != nil {
 		return err
@@ -71,7 +71,7 @@ func (s *Session) beginByText(ctx context.Context, c *syntax.TxControl, text str
 func (s *Session) finishByText(ctx context.Context, c *syntax.TxControl, text string) error {
 	t := s.tx
 	if t == nil && c.Chain && s.home().engine.traits().beginCommits {
-		return s.Begin(ctx, driver.TxOptions{})
+		return s.BeginPlain(ctx)
 	}
 	if t == nil {
 		return s.askHome(ctx, text)
@@ -83,7 +83,7 @@ func (s *Session) finishByText(ctx context.Context, c *syntax.TxControl, text st
 		return err
 	}
 	if c.Chain {
-		return s.Begin(ctx, t.options)
+		return s.beginWith(ctx, t.options, t.readWrite)
 	}
 	return nil
 }
@@ -132,7 +132,7 @@ func (s *Session) setSavepoint(ctx context.Context, name, text string) error {
 		return s.askHome(ctx, text)
 	}
 	if begins {
-		if err := s.Begin(ctx, driver.TxOptions{}); err != nil {
+		if err := s.BeginPlain(ctx); err != nil {
 			return err
 		}
 	}

@@ -43,7 +43,9 @@ type engine interface {
 
 // traits are an engine's fixed ways.
 type traits struct {
-	protocol txn.Engine
+	// beginsReadWrite means that the driver's Begin overrides a read-only default, and fails on a standby.
+	beginsReadWrite bool
+	protocol        txn.Engine
 	// file means that the engine is in this process, and has one write lock for the whole database.
 	file bool
 	// xa means that a branch can be prepared only if it was begun for that.

@@ -19,9 +19,10 @@ import (
 type postgres struct{}
 
 var postgresTraits = traits{
-	protocol:      txn.Postgres,
-	aborted:       &pq.Error{Severity: "ERROR", Code: "25P02", Message: "current transaction is aborted, commands ignored until end of transaction block"},
-	abortedCommit: pq.ErrInFailedTransaction,
+	protocol:        txn.Postgres,
+	beginsReadWrite: true,
+	aborted:         &pq.Error{Severity: "ERROR", Code: "25P02", Message: "current transaction is aborted, commands ignored until end of transaction block"},
+	abortedCommit:   pq.ErrInFailedTransaction,
 	noSavepoint: func(name string) error {
 		return &pq.Error{Severity: "ERROR", Code: "3B001", Message: `savepoint "` + name + `" does not exist`}
 	},

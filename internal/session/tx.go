@@ -43,6 +43,8 @@ type transaction struct {
 // modes is how a transaction is to begin.
 type modes struct {
 	options driver.TxOptions
+	// readWrite overrides a connection whose transactions are read-only by default.
+	readWrite bool
 	// texts holds the user's SET TRANSACTION statements, which may say more than options can.
 	texts []string
 }
@@ -53,8 +55,17 @@ func (s *Session) InTx() bool {
 	return s.tx != nil && !s.tx.single
 }
 
-// Begin opens a transaction. It does no I/O.
+// Begin opens a transaction as the home member's driver would. It does no I/O.
 func (s *Session) Begin(ctx context.Context, options driver.TxOptions) error {
+	return s.beginWith(ctx, options, true)
+}
+
+// BeginPlain opens a transaction as the text BEGIN would, with all the connection's defaults.
+func (s *Session) BeginPlain(ctx context.Context) error {
+	return s.beginWith(ctx, driver.TxOptions{}, false)
+}
+
+func (s *Session) beginWith(ctx context.Context, options driver.TxOptions, readWrite bool) error {
 	if s.InTx() {
 		return errors.New("federate: the connection is already in a transaction")
 	}
@@ -69,7 +80,7 @@ func (s *Session) Begin(ctx context.Context, options driver.TxOptions) error {
 		options.Isolation = driver.IsolationLevel(sql.LevelSerializable)
 	}
 	t := s.begin(options)
-	t.ordered = true
+	t.ordered, t.readWrite = true, readWrite
 	t.align = sql.IsolationLevel(t.options.Isolation) >= sql.LevelRepeatableRead
 	return nil
 }
