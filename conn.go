@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
+	"reflect"
+	"strings"
 
 	"github.com/federate/federate/internal/exec"
 )
@@ -40,7 +42,16 @@ func (c *conn) ExecContext(ctx context.Context, query string, args []driver.Name
 
 // CheckNamedValue converts an argument as the home member's driver would.
 func (c *conn) CheckNamedValue(arg *driver.NamedValue) error {
+	if isPgxOption(arg.Value) {
+		return driver.ErrRemoveArgument
+	}
 	return c.connector.home.CheckNamedValue(arg)
+}
+
+// isPgxOption recognises, without linking pgx, the QueryExecMode that GORM puts before a query's arguments.
+func isPgxOption(value any) bool {
+	t := reflect.TypeOf(value)
+	return t != nil && t.Kind() == reflect.Int32 && t.Name() == "QueryExecMode" && strings.HasPrefix(t.PkgPath(), "github.com/jackc/pgx/")
 }
 
 func (c *conn) Prepare(query string) (driver.Stmt, error) {
@@ -49,6 +60,11 @@ func (c *conn) Prepare(query string) (driver.Stmt, error) {
 
 // PrepareContext only checks the text. Where a statement runs depends on its arguments, so members prepare it on first use.
 func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, error) {
+	if copying, err := c.StartCopy(ctx, query); err != nil {
+		return nil, err
+	} else if copying != nil {
+		return copyStmt{copying}, nil
+	}
 	if err := c.Check(ctx, query); err != nil {
 		return nil, err
 	}

@@ -11,7 +11,7 @@ type Schema struct {
 	FoldsNames bool
 	// Collation is what the database gives a new text column.
 	Collation sqltype.Collation
-	// Tables is sorted by namespace and name. It leaves out the engine's own tables and PostgreSQL's partitions.
+	// Tables is sorted by namespace and name. It leaves out the engine's own tables.
 	Tables []*Table
 	// Functions holds every function that the member is known to have, built in or not, by lower-case name.
 	// Overloads are folded to the least convenient of their properties.
@@ -27,13 +27,17 @@ type Table struct {
 	// Visible means that the bare name finds this table.
 	Visible   bool
 	Temporary bool
+	// PartitionOf names the topmost table of a PostgreSQL partition.
+	PartitionOf string
 	// View is the text of a view's query, and empty for a table or a materialized view.
 	View        string
 	IsView      bool
 	Columns     []Column
 	Indexes     []Index
 	ForeignKeys []ForeignKey
-	Triggers    []Trigger
+	// Kept has the foreign keys that span members, which the engine knows nothing of.
+	Kept     []ForeignKey
+	Triggers []Trigger
 }
 
 // Column is one column of a table.
@@ -71,6 +75,10 @@ type ForeignKey struct {
 	ParentNamespace string
 	Parent          string
 	ParentColumns   []string
+	// OnDelete and OnUpdate are a kept key's actions in upper case, or empty.
+	OnDelete, OnUpdate string
+	// Text is a kept key as a table constraint, in the user's words, or empty.
+	Text string
 }
 
 // Trigger is a user's trigger.

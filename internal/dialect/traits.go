@@ -43,6 +43,10 @@ type Traits struct {
 	ShortFloats bool
 	// SpareArguments means that arguments beyond the placeholders are ignored.
 	SpareArguments bool
+	// KeepsDefinitions means that the catalog has each definition as written, and tools change a table by building it again.
+	KeepsDefinitions bool
+	// AltersAnyRelation means that ALTER TABLE also takes an index or a sequence.
+	AltersAnyRelation bool
 	// RowIDs are the hidden columns that number a table's rows on one member.
 	RowIDs []string
 	// AnyValue wraps an expression to pick one of a group's values, where a column may not stand bare.
@@ -129,6 +133,7 @@ var sqliteTraits = Traits{
 	Affinities:           true,
 	RepeatsIDs:           true,
 	SpareArguments:       true,
+	KeepsDefinitions:     true,
 	RowIDs:               []string{"rowid", "oid", "_rowid_"},
 	Name: func(src *syntax.Source, e syntax.Expr, column string) string {
 		if column != "" {

@@ -8,6 +8,8 @@ import (
 )
 
 var postgresTraits = Traits{
+	AltersAnyRelation: true,
+
 	WholeRows:     true,
 	GroupsByKey:   true,
 	LocksByName:   true,

@@ -19,6 +19,8 @@ import (
 type Conn struct {
 	*Engine
 	session *session.Session
+	// copying is the COPY that is open, if one is.
+	copying *Copy
 	// view is the engine's, unless the session sees other tables than its peers do.
 	view *view
 	// private keeps the view apart for good; uncommitted, on whose members DDL has run, until the transaction ends.
@@ -62,6 +64,9 @@ func (c *Conn) Exec(ctx context.Context, sql string, args []driver.NamedValue) (
 
 func (c *Conn) serve(r *request) (out outcome, err error) {
 	defer c.recoverPanic(&err)
+	if c.copying != nil {
+		return outcome{}, errCopyOpen
+	}
 	meta := r.call.Meta
 	if meta != nil {
 		*meta = api.Meta{}
@@ -118,6 +123,9 @@ func (c *Conn) run(r *request) (outcome, error) {
 }
 
 func (c *Conn) dispatch(r *request, st *statement, members route.Set) (outcome, error) {
+	if st.Steps != nil {
+		return c.runSteps(r, st)
+	}
 	switch st.Kind {
 	case plan.Controls:
 		return c.control(r, st)
@@ -129,6 +137,9 @@ func (c *Conn) dispatch(r *request, st *statement, members route.Set) (outcome, 
 		return c.explain(r, st)
 	case plan.Defines:
 		defer c.noteDefinition(st, members.Union(st.Reach()))
+	}
+	if st.Inquiry != nil {
+		return c.inquire(r, st)
 	}
 	if !members.Empty() {
 		return c.runRouted(r, st, members)
@@ -259,6 +270,9 @@ func (c *Conn) Begin(ctx context.Context, options driver.TxOptions) error {
 func (c *Conn) Commit(ctx context.Context) (err error) {
 	defer c.recoverPanic(&err)
 	defer c.settleView()
+	if c.abandonCopy() {
+		return errors.Join(errCopyOpen, c.session.Rollback(ctx))
+	}
 	return member.Recast(c.session.Commit(ctx), c.federation.Dialects[c.home()].Engine())
 }
 
@@ -266,6 +280,7 @@ func (c *Conn) Commit(ctx context.Context) (err error) {
 func (c *Conn) Rollback(ctx context.Context) (err error) {
 	defer c.recoverPanic(&err)
 	defer c.settleView()
+	c.abandonCopy()
 	return c.session.Rollback(ctx)
 }
 

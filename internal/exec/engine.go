@@ -31,6 +31,7 @@ type Engine struct {
 	shared     *view
 	statements *lru.Cache[statementKey, *statement]
 	described  *lru.Cache[describeKey, []sqltype.Type]
+	recalled   *lru.Cache[recallKey, plan.Result]
 }
 
 // The caches hold at most cachedStatements texts, each of at most maxCachedText bytes.
@@ -68,6 +69,7 @@ func NewEngine(members *session.Federation, federation *plan.Federation, options
 	// These fail only for a size below one.
 	e.statements, _ = lru.New[statementKey, *statement](cachedStatements)
 	e.described, _ = lru.New[describeKey, []sqltype.Type](cachedStatements)
+	e.recalled, _ = lru.New[recallKey, plan.Result](cachedStatements)
 	return e
 }
 

@@ -1,7 +1,9 @@
 package exec
 
 import (
+	"context"
 	"database/sql/driver"
+	"errors"
 	"reflect"
 	"slices"
 
@@ -29,7 +31,7 @@ func (c *Conn) script(r *request, st *statement) (out outcome, err error) {
 	if !c.traits().AtomicScripts || c.session.InTx() || hasVerb(st.Parts, "BEGIN", "START", "COMMIT", "END", "ROLLBACK", "ABORT") {
 		return c.runParts(r, st.Parts)
 	}
-	if err := c.Begin(r.ctx, driver.TxOptions{}); err != nil {
+	if err := c.session.BeginPlain(r.ctx); err != nil {
 		return out, err
 	}
 	if out, err = c.runParts(r, st.Parts); err == nil && r.wantsRows {
@@ -88,4 +90,54 @@ func (c *Conn) explain(r *request, st *statement) (outcome, error) {
 	}
 	column := member.ColumnType{Name: "plan", DatabaseType: "TEXT", ScanType: reflect.TypeFor[string]()}
 	return c.deliver(r, bufferedRows([]member.ColumnType{column}, rows), nil)
+}
+
+// runSteps runs the statements that stand for one, so that all or none take effect.
+func (c *Conn) runSteps(r *request, st *statement) (outcome, error) {
+	if len(r.args) > 0 {
+		return outcome{}, api.Unsupportedf("arguments in DDL that moves rows between members: create the table, then use INSERT … SELECT")
+	}
+	steps, err := st.Steps(c.newInquirer(r, st))
+	if err != nil {
+		return outcome{}, err
+	}
+	info, err := c.session.Info(r.ctx, c.home())
+	if err != nil {
+		return outcome{}, err
+	}
+	start, finish, undo := "BEGIN", "COMMIT", []string{"ROLLBACK"}
+	if !info.TransactionalDDL {
+		start, finish, undo = "", "", []string{steps.Undo}
+	} else if c.session.InTx() {
+		start, finish, undo = "SAVEPOINT federate_steps", "RELEASE federate_steps", []string{"ROLLBACK TO federate_steps", "RELEASE federate_steps"}
+	}
+	run := func(ctx context.Context, sql string) (outcome, error) {
+		if sql == "" {
+			return outcome{}, nil
+		}
+		return c.run(&request{ctx: ctx, call: r.call, sql: sql})
+	}
+	if _, err := run(r.ctx, start); err != nil {
+		return outcome{}, err
+	}
+	counted := outcome{result: result{}, rows: bufferedRows(nil, nil)}
+	for i, part := range steps.Parts {
+		out, err := run(r.ctx, part.Text)
+		if err != nil && (i > 0 || info.TransactionalDDL) {
+			for _, sql := range undo {
+				_, _ = run(context.WithoutCancel(r.ctx), sql) // err is the failure to report
+			}
+		}
+		if err != nil {
+			if !errors.Is(err, api.ErrUnsupported) {
+				c.session.Fail(err)
+			}
+			return out, err
+		}
+		if i == steps.Counted {
+			counted.result = out.result
+		}
+	}
+	_, err = run(r.ctx, finish)
+	return counted, err
 }

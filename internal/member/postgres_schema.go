@@ -18,8 +18,8 @@ const postgresCatalog = `WITH RECURSIVE spaces AS (
 	SELECT oid, CASE WHEN oid = pg_my_temp_schema() THEN 'pg_temp' ELSE nspname::text END AS name FROM pg_namespace
 	WHERE nspname !~ '^pg_' AND nspname <> 'information_schema' OR oid = pg_my_temp_schema()
 ), tables AS (
-	SELECT c.oid, s.name AS space, c.relname, c.relkind, c.relpersistence, c.reltuples FROM pg_class c JOIN spaces s ON s.oid = c.relnamespace
-	WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition
+	SELECT c.oid, s.name AS space, c.relname, c.relkind, c.relpersistence, c.reltuples, c.relispartition FROM pg_class c JOIN spaces s ON s.oid = c.relnamespace
+	WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')
 ), wanted (typ, mod, coll) AS (
 	SELECT DISTINCT a.atttypid, a.atttypmod, a.attcollation FROM pg_attribute a
 	WHERE a.attrelid = ANY (ARRAY(SELECT oid FROM tables)) AND a.attnum > 0 AND NOT a.attisdropped
@@ -28,6 +28,7 @@ const postgresCatalog = `WITH RECURSIVE spaces AS (
 SELECT json_build_object('namespace', current_schema(), 'types', ` + describedTypes + `,
 'tables', (SELECT json_agg(json_build_object(
 	'namespace', t.space, 'name', t.relname, 'visible', pg_table_is_visible(t.oid), 'temporary', t.relpersistence = 't',
+	'partitionOf', (SELECT relname FROM pg_class WHERE t.relispartition AND oid = pg_partition_root(t.oid)),
 	'isView', t.relkind = 'v', 'view', CASE WHEN t.relkind = 'v' THEN btrim(pg_get_viewdef(t.oid), ' ;') END,
 	'attributes', (SELECT json_agg(json_build_object(
 		'name', a.attname, 'typeKey', concat_ws(' ', a.atttypid, a.atttypmod, a.attcollation), 'notNull', a.attnotnull,

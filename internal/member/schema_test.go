@@ -222,7 +222,7 @@ func TestPostgresSchema(t *testing.T) {
 			names = append(names, fmt.Sprint(table.Namespace, ".", table.Name, " ", table.Visible, table.Temporary, table.IsView))
 		}
 		equal(t, "tables", names, []string{"other.k false false false", "pg_temp.t true true false", "public.frozen true false false",
-			"public.parts true false false", "public.t false false false"})
+			"public.part0 true false false", "public.parts true false false", "public.t false false false"})
 		k := s.Tables[0]
 		equal(t, "k", outline(k), `id not-null auto; m; p; e; b; x; ["" "id"]`)
 		equal(t, "enum", k.Columns[1].Type, sqltype.Type{Engine: sqltype.Postgres, Class: sqltype.Enum, Name: "mood", Labels: "sad\x00low\x00ok\x00"})

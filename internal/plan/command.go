@@ -2,7 +2,6 @@ package plan
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/federate/federate/internal/api"
 	"github.com/federate/federate/internal/route"
@@ -41,8 +40,19 @@ func (p *Prepared) readCommand(l *locator, src *syntax.Source, command *syntax.C
 		return p.readEverywhere(l, command, tables, BareWrite)
 	case command.Verb == "LOCK" && l.traits().LocksByName:
 		return p.readEverywhere(l, command, tables, RowWrite)
+	case command.Verb == "UNLOCK":
+		return p.readEverywhere(l, command, nil, BareWrite)
+	case command.Verb == "LOCK" && aloneWith(l, tables, true).Empty():
+		return api.Unsupportedf("LOCK TABLES on tables that are not all on one member: use a transaction with SELECT … FOR UPDATE, " +
+			"or send a dump's LOCK, INSERT and UNLOCK statements in one Exec")
+	case command.Verb == "COPY" && slices.ContainsFunc(src.Names(), func(word string) bool { return word == "stdin" || word == "stdout" }):
+		return api.Unsupportedf("COPY to or from the client in Exec or Query: prepare COPY … FROM STDIN in a transaction, or use SELECT")
+	case command.Verb == "PRAGMA":
+		p.readPragma(l, command)
+		return nil
 	case p.Kind == Reads && command.Verb != "FETCH":
-		return p.readQuestion(l, command, tables)
+		p.readShow(l, src, command, tables)
+		return nil
 	}
 	tables = tablesAmong(l, src.Names())
 	if command.Verb == "DO" || command.Verb == "CALL" {
@@ -78,93 +88,15 @@ func (p *Prepared) sendAsItIs(l *locator, members route.Set, write *Write) {
 	p.general = func(Args, Describer) (*Plan, error) { return &Plan{Write: write, env: l.Env}, nil }
 }
 
-// readQuestion routes SHOW, DESCRIBE and a PRAGMA that asks, to a member that holds the table in question.
-func (p *Prepared) readQuestion(l *locator, command *syntax.Command, tables []*table) error {
-	p.candidates = l.home()
-	if len(tables) > 0 && tables[0].def != nil {
-		p.candidates = route.Only(tables[0].defAt)
-	}
-	if strings.HasSuffix(command.Subject, "TABLES") || command.Subject == "TABLE STATUS" || command.Subject == "table_list" {
-		return refuseListing(l, command.Verb+" "+command.Subject)
-	}
-	return nil
-}
-
-// refuseListing refuses a list of tables that the home member could not give in full.
-func refuseListing(l *locator, what string) error {
-	l.needs.Inferred, l.needs.Wanted = true, l.all()
-	for m := range l.Catalog.Read().All() {
-		for _, held := range l.Catalog.Member(m).Schema.Tables {
-			if !l.Catalog.Named(l.Rules.Home, held.Name) && !strings.HasPrefix(held.Name, "federate_") {
-				return api.Unsupportedf("%s would miss table %q, which is on member %q and not on the home member: "+
-					"name the table in the statement, or ask each member with OnMember", what, held.Name, l.Names[m])
-			}
-		}
-	}
-	return nil
-}
-
-// readCatalogQuery routes a query on the engine's own tables to a member that holds the tables that its values name.
-func (p *Prepared) readCatalogQuery(s *statement) error {
-	p.route(s, s.all())
-	s.needs.Inferred, s.needs.Wanted = true, s.all()
-	named := &namedByValue{env: s.Env}
-	syntax.Walk(s.tree, func(node syntax.Node) bool {
-		if e, ok := node.(syntax.Expr); ok {
-			if c, ok := constantOf(e); ok {
-				named.values = append(named.values, c)
-			}
-		}
-		return true
-	})
-	listing := refuseListing(s.locator, "a query on the catalog")
-	named.complete = listing == nil
-	p.splits = append(p.splits, named)
-	p.general = func(Args, Describer) (*Plan, error) {
-		if listing != nil {
-			return nil, listing
-		}
-		return nil, api.Unsupportedf("a statement on both the catalog and tables that span members: send one for each")
-	}
-	return nil
-}
-
-// namedByValue is the member whose catalog has the tables that some constants name.
-type namedByValue struct {
-	env    *Env
-	values []constant
-	// complete means that the home member has every table.
-	complete bool
-}
-
-func (n *namedByValue) members(args Args) route.Set {
-	members, names := n.env.native(), false
-	for _, c := range n.values {
-		v, _ := c.value(args)
-		name, _ := v.(string)
-		name = strings.Trim(name[strings.LastIndex(name, ".")+1:], "\"`")
-		var holders route.Set
-		for m := range n.env.Catalog.Read().All() {
-			if n.env.Catalog.Named(m, name) {
-				holders = holders.With(m)
-			}
-		}
-		if !holders.Empty() {
-			members, names = members.Intersect(holders), true
-		}
-	}
-	if members.Empty() || (!names && !n.complete && len(n.values) == 0) {
-		return n.env.all()
-	}
-	return route.Only(members.Prefer(n.env.Rules.Home))
-}
-
 // readExplain lets the engine explain a statement that one member runs alone.
 func (p *Prepared) readExplain(l *locator, src *syntax.Source, explain *syntax.Explain) error {
 	switch explain.Body.(type) {
 	case *syntax.Query, *syntax.Insert, *syntax.Update, *syntax.Delete:
 		if err := p.readRows(bind(l, src, explain.Body)); err != nil {
 			return err
+		}
+		if p.Inquiry != nil {
+			p.Inquiry, p.candidates = nil, l.home()
 		}
 	default:
 		p.candidates = aloneWith(l, tablesAmong(l, src.Names()), true)

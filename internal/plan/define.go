@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -17,6 +18,9 @@ type definition struct {
 	def *syntax.Definition
 	// holders has the members of each of def.Names, where those can differ.
 	holders []route.Set
+	checks  []Check
+	// steps, if set, does the work in its place.
+	steps func(Inquirer) (Steps, error)
 }
 
 func (p *Prepared) readDefinition(l *locator, src *syntax.Source, def *syntax.Definition) error {
@@ -24,6 +28,12 @@ func (p *Prepared) readDefinition(l *locator, src *syntax.Source, def *syntax.De
 	members, err := d.members()
 	if err != nil {
 		return err
+	}
+	if p.Steps = d.steps; p.Steps != nil {
+		p.general = func(Args, Describer) (*Plan, error) {
+			return nil, api.Unsupportedf("EXPLAIN FEDERATE of DDL that moves rows: explain the INSERT … SELECT instead")
+		}
+		return nil
 	}
 	if members.Empty() {
 		members = l.home() // nothing holds it: the engine says so, or does nothing
@@ -45,7 +55,7 @@ func (p *Prepared) readDefinition(l *locator, src *syntax.Source, def *syntax.De
 		}
 		write.Asks = append(write.Asks, asks...)
 	}
-	p.general = func(Args, Describer) (*Plan, error) { return &Plan{Write: write, env: l.Env}, nil }
+	p.general = func(Args, Describer) (*Plan, error) { return &Plan{Checks: d.checks, Write: write, env: l.Env}, nil }
 	return nil
 }
 
@@ -85,7 +95,7 @@ func (d *definition) members() (route.Set, error) {
 	isTable := def.Object == "TABLE" || strings.HasSuffix(def.Object, " TABLE") || strings.HasSuffix(def.Object, "VIEW")
 	switch {
 	case def.Temporary && def.Verb == "CREATE":
-		return d.home(), d.refuseQuery(d.home())
+		return d.home(), d.fillFromQuery(&table{name: "a temporary one"}, d.home())
 	case def.Object == "VIEW" && (def.Verb == "CREATE" || def.Query != nil):
 		return d.viewMembers()
 	case isTable && def.Verb == "CREATE" && len(def.Names) == 1:
@@ -115,19 +125,30 @@ func (d *definition) holdersOf(t *table) route.Set {
 func (d *definition) createMembers(t *table) (route.Set, error) {
 	def := d.def
 	members := t.holders
+	original, isCopy := d.rebuilt(t.name)
 	switch {
 	case t.ruled && !t.found.Covers(members) && !def.OrReplace:
 		members = members.Minus(t.found) // this finishes a creation that stopped half way
+		if t.placement == replicated && t.def != nil {
+			d.onlyIfEmpty(t, api.Unsupportedf("replicated table %q has rows on member %q, which new copies would lack: "+
+				"create and fill them with OnMember", t, d.Names[t.defAt]))
+		}
 	case t.ruled, !t.found.Empty():
+	case isCopy && d.locate(t.namespace, original).def != nil:
+		members = d.locate(t.namespace, original).found
 	case def.Query != nil:
-		members = route.Only(aloneWith(d.locator, tablesRead(d.locator, d.src, def.Query), false).Prefer(d.Rules.Home))
+		if members = aloneWith(d.locator, tablesRead(d.locator, d.src, def.Query), false); members.Empty() {
+			members = d.home()
+		}
+		members = route.Only(members.Prefer(d.Rules.Home))
 	case d.Rules.UnroutedHome:
 		members = d.home()
 	default:
 		members = d.all()
 	}
 	for _, name := range def.Related {
-		if related := d.locateName(name); !t.ruled && t.found.Empty() && related.def != nil && !related.found.Covers(members) {
+		if related := d.locateName(name); !t.ruled && t.found.Empty() && related.def != nil &&
+			(!related.found.Covers(members) || d.isPartitionOf(name)) {
 			members = related.found
 		}
 	}
@@ -135,10 +156,10 @@ func (d *definition) createMembers(t *table) (route.Set, error) {
 		!slices.ContainsFunc(def.Columns, func(c *syntax.ColumnDef) bool { return strings.EqualFold(c.Name.Name, t.rule.Column) }) {
 		return members, api.Unsupportedf("table %q would have no column %q, which shardKey names: add it, or correct the DSN", t, t.rule.Column)
 	}
-	if def.Query != nil && t.isSplit() && !def.NoData {
-		return members, api.Unsupportedf("CREATE TABLE … AS for table %q, which is on several members: create it, then insert the rows", t)
+	if err := d.refuseSharing(t, members); err != nil {
+		return members, err
 	}
-	if err := d.refuseQuery(members); err != nil {
+	if err := d.fillFromQuery(t, members); err != nil {
 		return members, err
 	}
 	return members, d.refuseKeys(t, members)
@@ -156,20 +177,6 @@ func tablesRead(l *locator, src *syntax.Source, q *syntax.Query) []*table {
 		}
 	}
 	return tables
-}
-
-// refuseQuery refuses to fill a table from a query that would see only part of the rows.
-func (d *definition) refuseQuery(members route.Set) error {
-	if d.def.Query == nil || d.def.NoData || d.def.Object == "VIEW" {
-		return nil
-	}
-	for _, t := range tablesRead(d.locator, d.src, d.def.Query) {
-		if members.Empty() || !t.whole().Minus(t.foreign).Covers(members) {
-			return api.Unsupportedf("CREATE %s … AS from table %q, whose rows are on other members: create a table, then use INSERT … SELECT",
-				d.def.Object, t)
-		}
-	}
-	return nil
 }
 
 // viewMembers puts a view on the members that have all its tables. Reads expand it, so any one of them is enough.
@@ -201,16 +208,20 @@ func (d *definition) changeMembers() (route.Set, error) {
 	var holders []route.Set
 	for i, name := range def.Names {
 		t := d.locateName(name)
-		members, holders = members.Union(d.holdersOf(t)), append(holders, d.holdersOf(t))
-		if i < len(def.NewNames) {
-			if err := d.refuseRename(t, d.locateName(def.NewNames[i])); err != nil {
-				return members, err
+		own, err := d.holdersOf(t), cmp.Or(d.refuseKeyChange(t), d.refuseSharing(t, t.holders))
+		if i < len(def.NewNames) && err == nil {
+			own, err = d.renameMembers(t, d.locateName(def.NewNames[i]))
+		}
+		if err != nil {
+			return members, err
+		}
+		if t.placement == missing && def.Verb == "ALTER" && d.traits().AltersAnyRelation {
+			if own = d.ownerMembers(); own.Empty() {
+				own = d.native()
 			}
+			d.holders = nil
 		}
-		if t.placement == sharded && slices.ContainsFunc(def.Changed, func(c syntax.Ident) bool { return strings.EqualFold(c.Name, t.rule.Column) }) &&
-			slices.ContainsFunc(d.src.Names(), func(word string) bool { return strings.EqualFold(word, "drop") || strings.EqualFold(word, "rename") }) {
-			return members, api.Unsupportedf("dropping or renaming column %q of table %q, which shardKey names: use OnMember, and change the DSN", t.rule.Column, t)
-		}
+		members, holders = members.Union(own), append(holders, own)
 		if err := d.refuseKeys(t, t.holders); err != nil {
 			return members, err
 		}
@@ -239,20 +250,6 @@ func (d *definition) refuseNewValues(t *table) error {
 		}
 	}
 	return nil
-}
-
-// refuseRename refuses a new name whose rule would read the same rows as a different table.
-func (d *definition) refuseRename(from, to *table) error {
-	same := from.placement == to.placement && from.holders == to.holders
-	switch {
-	case from.def == nil, same:
-		return nil
-	case !to.ruled && from.placement != replicated:
-		return nil // its rows are the union of the members', as before
-	case to.holders == from.holders && (to.holders.Len() == 1 || (to.placement == sharded && from.placement == spread)):
-		return nil // the guard checks that the rows fit a shard key
-	}
-	return api.Unsupportedf("renaming table %q to %q, which the DSN places differently: give both names the same rule", from, to)
 }
 
 // refuseKeys refuses a foreign key that a member could not check against its own rows.

@@ -54,6 +54,10 @@ type Prepared struct {
 	UsesVariables bool
 	// Private means that after it the session sees other tables than its peers do.
 	Private bool
+	// Inquiry, if set, answers it.
+	Inquiry Inquiry
+	// Steps, if set, gives the statements that run in its place.
+	Steps func(Inquirer) (Steps, error)
 
 	env *Env
 	// candidates has the members that could run it alone if each of splits is on just that one.
@@ -102,6 +106,9 @@ func (p *Prepared) read(l *locator, hasArgs bool) error {
 		for _, span := range spans {
 			p.Parts = append(p.Parts, partOf(src, span))
 		}
+		if len(l.Names) > 1 {
+			p.Parts = withoutLoadLocks(mode, p.Parts)
+		}
 		return nil
 	}
 	if p.Tree, err = src.Parse(); err != nil {
@@ -116,6 +123,13 @@ func (p *Prepared) read(l *locator, hasArgs bool) error {
 		return nil
 	case *syntax.Setting:
 		return p.readSetting(l, src, tree)
+	case *syntax.Query:
+		if setting, err := configSetting(l, tree); setting != nil {
+			p.Tree = setting
+			return p.readSetting(l, src, setting)
+		} else if err != nil {
+			return err
+		}
 	case *syntax.Explain:
 		if tree.Federate {
 			p.Kind, p.Parts = Explains, []Part{partOf(src, tree.Body.Pos())}
@@ -282,10 +296,14 @@ func (p *Prepared) readRows(original *statement) error {
 	if p.Kind == Defines {
 		return p.readSelectInto(s)
 	}
-	if slices.ContainsFunc(s.sources, func(src *source) bool { return src.table != nil && src.table.placement == system }) {
+	if slices.ContainsFunc(s.sources, readsCatalog) {
 		return p.readCatalogQuery(s)
 	}
+	if p.readRebuild(s) {
+		return nil
+	}
 	p.route(s, viewHolders)
+	p.routeByObjects(s)
 	if err := p.routeWrites(s); err != nil {
 		return err
 	}

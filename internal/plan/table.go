@@ -184,7 +184,7 @@ func (l *locator) locate(namespace, name string) *table {
 	case own != nil && own.Temporary:
 		t.rule, t.ruled = route.Rule{Placement: route.Routed, Member: home}, true
 	default:
-		t.rule, t.ruled = l.Rules.Rule(l.ruleNamespace(namespace), name)
+		t.rule, t.ruled = l.ruleFor(namespace, name)
 	}
 	l.place(t, namespace != "")
 	if t.def != nil {
