@@ -59,7 +59,7 @@ func TestMeasure_RejectsWrongAnswers(t *testing.T) {
 				t.Fatal(err)
 			}
 			defer s.close()
-			if err := execAll(t.Context(), s.members[2].pool, sabotage); err != nil {
+			if err := execAll(t.Context(), s.members[0].pool, sabotage); err != nil {
 				t.Fatal(err)
 			}
 			if _, err := s.measure(t.Context(), o.workloads[0], o); err == nil || !strings.Contains(err.Error(), "in one database") {

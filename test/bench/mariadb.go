@@ -71,7 +71,13 @@ func (m mariadb) addPeers(ctx context.Context, s *site, wanted []string) error {
 			return fmt.Errorf("set up Spider: %w", err)
 		}
 	}
-	s.addPeer(spider, front)
+	batched, err := s.open(front.dsn + "?join_cache_level=6&optimizer_switch=" + url.QueryEscape("'mrr=on'"))
+	if err != nil {
+		return err
+	}
+	s.addPeer(spider, batched)
+	// Without batched key access, these joins ask a member once for each item and would take most of the run.
+	s.addPeer(spider, front.pool, smallSideJoin, bigJoin)
 	return nil
 }
 

@@ -59,7 +59,7 @@ func (p postgres) addPeers(ctx context.Context, s *site, wanted []string) error 
 		if err := administer(ctx, shop.Postgres, front.dsn, p.foreignTables(s, front.name, remoteEstimate)...); err != nil {
 			return fmt.Errorf("set up postgres_fdw (-peers none runs without it): %w", err)
 		}
-		s.addPeer(postgresFDW, front)
+		s.addPeer(postgresFDW, front.pool)
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ type side struct {
 	name   string
 	pools  []*sql.DB // what the application holds: one, or by hand one for each member
 	stores []*sql.DB // where its writes end up
+	skips  []string  // workloads that a peer leaves to its other setting
 }
 
 func (s side) runs(w workload) bool {
@@ -24,7 +25,7 @@ func (s side) runs(w workload) bool {
 	case relaxed:
 		return w.smallFanOut
 	default:
-		return w.group != writes
+		return w.group != writes && !slices.Contains(s.skips, w.name)
 	}
 }
 

@@ -121,17 +121,21 @@ func (s *site) newDatabase(ctx context.Context) (database, error) {
 		return database{}, err
 	}
 	s.onClose(a.drop)
-	pool, err := sql.Open(string(s.engine.dialect()), a.dsn)
-	if err != nil {
-		return database{}, err
+	pool, err := s.open(a.dsn)
+	return database{a, pool}, err
+}
+
+func (s *site) open(dsn string) (*sql.DB, error) {
+	pool, err := sql.Open(string(s.engine.dialect()), dsn)
+	if err == nil {
+		s.onClose(pool.Close)
 	}
-	s.onClose(pool.Close)
-	return database{a, pool}, nil
+	return pool, err
 }
 
 // addPeer may be given one name several times, for several settings. The report shows the best.
-func (s *site) addPeer(name string, front database) {
-	s.sides = append(s.sides, side{name: name, pools: []*sql.DB{front.pool}})
+func (s *site) addPeer(name string, pool *sql.DB, skips ...string) {
+	s.sides = append(s.sides, side{name: name, pools: []*sql.DB{pool}, skips: skips})
 }
 
 func (s *site) onClose(f func() error) { s.cleanup = append(s.cleanup, f) }

@@ -40,6 +40,11 @@ type call struct {
 const everyMember = -1
 
 const (
+	smallSideJoin = "small-side-join"
+	bigJoin       = "big-join"
+)
+
+const (
 	pointPrefix   = "SELECT id, name, balance FROM customers WHERE id = "
 	insertPrefix  = "INSERT INTO accounts (id, owner, balance) VALUES "
 	accountTuple  = "(?, ?, ?)"
@@ -73,7 +78,7 @@ var workloads = []workload{
 		sql: "SELECT c.region, SUM(o.total) FROM orders o JOIN customers c ON c.id = o.customer_id WHERE c.tier = 1 GROUP BY c.region",
 	},
 	{
-		name: "small-side-join", group: reads,
+		name: smallSideJoin, group: reads,
 		sql: "SELECT p.category, SUM(i.qty * i.price) FROM items i JOIN products p ON p.id = i.product_id GROUP BY p.category",
 	},
 	{
@@ -81,7 +86,7 @@ var workloads = []workload{
 		sql: "SELECT i.id, o.id AS order_id, i.qty, i.price FROM orders o JOIN items i ON i.order_id = o.id WHERE o.customer_id = ?",
 	},
 	{
-		name: "big-join", group: reads,
+		name: bigJoin, group: reads,
 		sql: "SELECT o.status, SUM(i.qty * i.price) FROM orders o JOIN items i ON i.order_id = o.id WHERE o.total > 400 GROUP BY o.status",
 	},
 	{name: "scan", group: reads, byHand: true, sql: "SELECT id, customer_id, status, total FROM orders"},
