@@ -34,7 +34,7 @@ func (c *Conn) writeForeign(r *request, st *statement, p *plan.Plan) (out outcom
 		reach = w.members
 	}
 	m := reach.First()
-	if change := w.changes[m]; reach.Len() == 1 && change != nil && len(change.Statements) == 1 && !change.Returns && change.Setup == nil {
+	if change := w.changes[m]; reach.Len() == 1 && change != nil && len(change.Statements) == 1 && !change.Returns && change.Setup == nil && change.Selects == nil {
 		var own driver.Result
 		if own, err = c.session.Exec(r.ctx, m, change.Statements[0]); err == nil {
 			out = outcome{result: w.resultOf(change, []driver.Result{own}, nil), rows: bufferedRows(nil, nil)}
@@ -195,6 +195,8 @@ func (w *mixedWrite) sendForeign(writing *session.Writing, m int) (done part, er
 	var rows [][]driver.Value
 	switch requests := requestsOf(m, change.Statements...); {
 	case len(requests) == 0:
+	case change.Selects != nil:
+		results, rows, err = w.execAndSelect(writing, m, change)
 	case change.Returns:
 		rows, err = rowsOf(writing.Query(requests, w.budget))
 	default:
@@ -203,7 +205,9 @@ func (w *mixedWrite) sendForeign(writing *session.Writing, m int) (done part, er
 	if err != nil {
 		return done, err
 	}
-	done.result = w.resultOf(change, results, rows)
+	if done.result = w.resultOf(change, results, nil); change.Returns {
+		done.result = w.resultOf(change, nil, rows)
+	}
 	if w.wantsReturned() {
 		st, err := w.plan.Write.Foreign.Returning(w.run, m, rows)
 		if err != nil {
@@ -214,6 +218,32 @@ func (w *mixedWrite) sendForeign(writing *session.Writing, m int) (done part, er
 		return done, err
 	}
 	return done, nil
+}
+
+func (w *mixedWrite) execAndSelect(writing *session.Writing, m int, change *plan.Change) (results []driver.Result, rows [][]driver.Value, err error) {
+	for i, st := range change.Statements {
+		exec := func() error {
+			own, err := writing.Exec(requestsOf(m, st))
+			results = append(results, own...)
+			return err
+		}
+		look := func() error {
+			own, err := rowsOf(writing.Look(requestsOf(m, change.Selects[i]), w.budget))
+			rows = append(rows, own...)
+			return err
+		}
+		first, second := exec, look
+		if change.SelectsFirst {
+			first, second = look, exec
+		}
+		if err = first(); err == nil {
+			err = second()
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	return results, rows, nil
 }
 
 // resultOf takes the results of a change's statements, or else the rows that they returned.

@@ -3,6 +3,7 @@ package member
 import (
 	"github.com/go-sql-driver/mysql"
 	"github.com/lib/pq"
+	"github.com/lib/pq/pqerror"
 
 	"github.com/federate/federate/internal/sqltype"
 )
@@ -24,7 +25,7 @@ const (
 )
 
 var faults = [...]struct {
-	postgres   pq.ErrorCode
+	postgres   pqerror.Code
 	mysql      uint16
 	mysqlState string
 	// sqlite is the extended result code.
@@ -57,14 +58,15 @@ func (f Fault) Error(engine sqltype.Engine, message string) error {
 }
 
 // Recast returns another engine's error as the home engine's, if it is a Fault, and any other error as it is.
+// A wrapped error is ours, and names its member.
 func Recast(err error, home sqltype.Engine) error {
 	var (
 		from    = sqltype.SQLite
-		code    pq.ErrorCode
+		code    pqerror.Code
 		number  uint16
 		message string
 	)
-	switch e := err.(type) { //nolint:errorlint // a wrapped error is ours, and names its member
+	switch e := err.(type) {
 	case nil:
 		return nil
 	case *pq.Error:

@@ -30,7 +30,7 @@ func TestRecastGivesTheCodeThatHomeGives(t *testing.T) {
 		}
 	}
 	code := func(err error) any {
-		switch e := err.(type) { //nolint:errorlint // it must not be wrapped
+		switch e := err.(type) {
 		case *pq.Error:
 			return e.Code
 		case *mysql.MySQLError:

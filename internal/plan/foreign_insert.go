@@ -74,7 +74,7 @@ func (c *changer) insert() error {
 			if row[j] = (translate.Omitted{}); e == nil {
 				continue
 			}
-			constant := false
+			var constant bool
 			if row[j], constant, err = storers[j].Constant(e); err != nil {
 				return err
 			} else if !constant {
@@ -87,7 +87,22 @@ func (c *changer) insert() error {
 		return err
 	}
 	c.noteIDs(rows)
-	c.change.Statements = c.printer.Insert(c.held, c.fields(c.columns), rows, c.returned)
+	fields := c.fields(c.columns)
+	if c.selected == nil {
+		c.change.Statements = c.printer.Insert(c.held, fields, rows, c.returned)
+		return nil
+	}
+	key := c.key()
+	for _, row := range rows {
+		where, ok := c.printer.Inserted(key, fields, row)
+		if !ok {
+			return c.errNoReturning()
+		}
+		c.change.Statements = append(c.change.Statements, c.printer.Insert(c.held, fields, [][]driver.Value{row}, nil)...)
+		if err := c.selectBack(where); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

@@ -26,7 +26,7 @@ func (c *changer) updateOrDelete() error {
 	condition, direct := c.printer.Condition(w.query.block.where)
 	values, computed := make([]driver.Value, len(columns)), []int{}
 	for i, a := range w.set {
-		constant := false
+		var constant bool
 		if values[i], constant, err = storers[i].Constant(a.Value); err != nil {
 			return err
 		} else if !constant {
@@ -36,13 +36,11 @@ func (c *changer) updateOrDelete() error {
 	e := &editor{changer: c, assigned: columns, storers: storers, values: values, computed: computed}
 	// Only the rows themselves tell how many of them MySQL would count as changed.
 	e.countsChanged = len(columns) > 0 && c.engine() == sqltype.MySQL && !c.CountsMatches
-	if !direct || len(computed) > 0 || e.countsChanged {
-		return e.byKey(condition)
+	c.change.SelectsFirst = len(columns) == 0
+	if !direct || len(computed) > 0 || e.countsChanged || len(columns) > 0 && c.selected != nil {
+		return e.byKey(condition.Where)
 	}
-	return e.add(values, func(b *dialect.Builder) error {
-		condition.Write(b)
-		return nil
-	})
+	return e.add(values, condition.Where)
 }
 
 // editor writes the statements of an UPDATE or, if it assigns nothing, a DELETE.
@@ -56,19 +54,25 @@ type editor struct {
 	countsChanged bool
 }
 
-func (e *editor) add(values []driver.Value, where func(*dialect.Builder) error) error {
+func (e *editor) add(values []driver.Value, where translate.Where) error {
 	st, err := e.printer.Edit(e.held, e.fields(e.assigned), values, where, e.returned)
 	e.change.Statements = append(e.change.Statements, st)
-	return err
+	if err != nil || e.selected == nil {
+		return err
+	}
+	return e.selectBack(where)
 }
 
 // byKey locks the rows that may match, has the home engine pick those that do and compute their values, and writes
 // them by key.
-func (e *editor) byKey(condition translate.SQL) error {
+func (e *editor) byKey(condition translate.Where) error {
 	key := e.key()
 	if key == nil {
 		return api.Unsupportedf("this change of table %q on member %q needs a primary key there: its condition or values must be evaluated "+
 			"by the home member, whose engine is another", e.source.table, e.Names[e.member])
+	}
+	if e.selected != nil && slices.ContainsFunc(e.fields(e.assigned), func(f translate.Field) bool { return slices.Contains(key, f) }) {
+		return e.errNoReturning()
 	}
 	if e.reads.Member == nil {
 		return ErrNeedsRows
@@ -80,7 +84,11 @@ func (e *editor) byKey(condition translate.SQL) error {
 			return a.Value.Pos().Contains(at) || e.countsChanged && a.Contains(at)
 		})
 	})
-	rows, err := e.reads.Member(e.printer.Lock(e.held, slices.Concat(e.fields(read), key), condition))
+	lock, err := e.printer.Lock(e.held, slices.Concat(e.fields(read), key), condition)
+	if err != nil {
+		return err
+	}
+	rows, err := e.reads.Member(lock)
 	if err != nil || len(rows) == 0 {
 		return err
 	}
@@ -89,6 +97,11 @@ func (e *editor) byKey(condition translate.SQL) error {
 		return err
 	}
 	defer delete(e.run.Rows, in)
+	return e.writeMatches(in, read, key, rows)
+}
+
+// writeMatches takes the locked rows, which hold the columns read and then the key, and in, which has them converted.
+func (e *editor) writeMatches(in *Input, read []int, key []translate.Field, rows [][]driver.Value) error {
 	matches, err := e.match(in)
 	if err != nil {
 		return err
@@ -115,7 +128,7 @@ func (e *editor) byKey(condition translate.SQL) error {
 	}
 	for _, name := range order {
 		for batch := range slices.Chunk(keys[name], translate.MaxKeys(key)) {
-			if err := e.add(values[name], func(b *dialect.Builder) error { return e.printer.WriteRows(b, key, batch) }); err != nil {
+			if err := e.add(values[name], e.printer.Rows(key, batch)); err != nil {
 				return err
 			}
 		}
@@ -153,19 +166,19 @@ func (e *editor) holds(row []driver.Value, read []int, values []driver.Value) bo
 }
 
 // key returns the fields that identify a row on the member while it is locked, or nil.
-func (e *editor) key() []translate.Field {
-	t := e.source.table
-	for _, index := range t.copies[e.member].Indexes {
+func (c *changer) key() []translate.Field {
+	t := c.source.table
+	for _, index := range t.copies[c.member].Indexes {
 		columns := t.columnsNamed(index.Columns)
 		if !index.Unique || index.Partial || slices.Contains(columns, -1) {
 			continue
 		}
-		if key := e.fields(columns); !slices.ContainsFunc(key, func(f translate.Field) bool { return !f.NotNull && !f.AutoIncrement }) {
+		if key := c.fields(columns); !slices.ContainsFunc(key, func(f translate.Field) bool { return !f.NotNull && !f.AutoIncrement }) {
 			return key
 		}
 	}
-	if t.copies[e.member].IsView {
+	if t.copies[c.member].IsView {
 		return nil
 	}
-	return e.printer.RowID(e.held)
+	return c.printer.RowID(c.held)
 }

@@ -50,6 +50,10 @@ type Change struct {
 	Statements []dialect.Statement
 	// Returns means that each statement returns a row for each that it changes.
 	Returns bool
+	// Selects stands in for RETURNING where the member lacks it. It has a query for each statement, which runs after
+	// that or, with SelectsFirst, before.
+	Selects      []dialect.Statement
+	SelectsFirst bool
 	// ID is what LastInsertId gives, unless the member generates it for the row at IDRow, which is otherwise -1.
 	// Returned rows then end with their id.
 	ID    int64
@@ -216,7 +220,7 @@ func (f *ForeignWrite) Change(run *Run, member int, reads Sources) (*Change, err
 		c.returned, c.change.Returns = c.fields(f.returnedColumns()), true
 		_, updates := f.statement.write.node.(*syntax.Update)
 		if mode := f.Catalog.Member(member).Mode; mode.Engine == sqltype.MySQL && (updates || !mode.MariaDB) {
-			return nil, api.Unsupportedf("RETURNING in this write to member %q, whose engine lacks it: select the rows afterwards", f.Names[member])
+			c.selected, c.returned, c.change.Returns = c.returned, nil, false
 		}
 	}
 	write := c.updateOrDelete
@@ -232,13 +236,25 @@ func (f *ForeignWrite) Change(run *Run, member int, reads Sources) (*Change, err
 // changer makes one member's Change.
 type changer struct {
 	*ForeignWrite
-	run      *Run
-	member   int
-	reads    Sources
-	printer  *translate.Printer
-	held     translate.Table
-	returned []translate.Field
-	change   *Change
+	run     *Run
+	member  int
+	reads   Sources
+	printer *translate.Printer
+	held    translate.Table
+	// returned has the fields after RETURNING, or selected those that are read in its place.
+	returned, selected []translate.Field
+	change             *Change
+}
+
+func (c *changer) errNoReturning() error {
+	return api.Unsupportedf("RETURNING in this write to member %q, whose engine lacks it and where the rows have no key to be found by: "+
+		"select the rows afterwards", c.Names[c.member])
+}
+
+func (c *changer) selectBack(where translate.Where) error {
+	st, err := c.printer.Lock(c.held, c.selected, where)
+	c.change.Selects = append(c.change.Selects, st)
+	return err
 }
 
 func (c *changer) fields(columns []int) []translate.Field {

@@ -2,14 +2,24 @@ package translate
 
 import (
 	"database/sql/driver"
+	"slices"
 	"strings"
 
 	"github.com/federate/federate/internal/dialect"
 	"github.com/federate/federate/internal/sqltype"
 )
 
+// Where writes a condition.
+type Where func(*dialect.Builder) error
+
+// Where writes s as a condition.
+func (s SQL) Where(b *dialect.Builder) error {
+	s.Write(b)
+	return nil
+}
+
 // Edit returns an UPDATE that assigns the stored values to the fields or, with no fields, a DELETE.
-func (p *Printer) Edit(t Table, fields []Field, values []driver.Value, where func(*dialect.Builder) error, returning []Field) (dialect.Statement, error) {
+func (p *Printer) Edit(t Table, fields []Field, values []driver.Value, where Where, returning []Field) (dialect.Statement, error) {
 	head := format("DELETE FROM %s", raw(t.SQL))
 	if len(fields) > 0 {
 		assignments := make([]SQL, len(fields))
@@ -27,9 +37,30 @@ func (p *Printer) Edit(t Table, fields []Field, values []driver.Value, where fun
 
 // Lock returns a query for the carried fields of the rows that pass the condition, which it keeps from changing.
 // A SQLite member is locked whole by the write.
-func (p *Printer) Lock(t Table, fields []Field, condition SQL) dialect.Statement {
-	lock := when(p.To.Engine() != sqltype.SQLite, " FOR UPDATE")
-	return format("SELECT %s FROM %s WHERE %s"+lock, p.carried(fields), raw(t.SQL), condition).Statement(p.To)
+func (p *Printer) Lock(t Table, fields []Field, where Where) (dialect.Statement, error) {
+	b := dialect.NewBuilder(p.To)
+	format("SELECT %s FROM %s WHERE ", p.carried(fields), raw(t.SQL)).Write(b)
+	err := where(b)
+	b.WriteString(when(p.To.Engine() != sqltype.SQLite, " FOR UPDATE"))
+	return b.Statement(), err
+}
+
+// Inserted finds by its key the row of stored values that a MySQL member has just inserted.
+func (p *Printer) Inserted(key, fields []Field, row []driver.Value) (Where, bool) {
+	terms := make([]SQL, len(key))
+	for i, f := range key {
+		switch place := slices.Index(fields, f); {
+		case f.Actual.Class != sqltype.Int && f.Actual.Class.IsNumber(): // it would be compared as a float
+			return nil, false
+		case place >= 0 && slices.Contains(givenIn(row), place):
+			terms[i] = equal.of(raw(f.SQL), bind(row[place])).SQL
+		case f.AutoIncrement:
+			terms[i] = raw(f.SQL + " = LAST_INSERT_ID()")
+		default:
+			return nil, false
+		}
+	}
+	return join(terms, " AND ").Where, len(key) > 0
 }
 
 // RowID returns the hidden column that identifies a locked row of a table without a key, or nil if the engine has none.
@@ -44,7 +75,7 @@ func (p *Printer) RowID(t Table) []Field {
 	return []Field{{Column: id}}
 }
 
-// MaxKeys is the most rows that WriteRows takes.
+// MaxKeys is the most rows that Rows takes.
 func MaxKeys(key []Field) int {
 	if len(key) > 1 {
 		return 1
@@ -52,19 +83,21 @@ func MaxKeys(key []Field) int {
 	return 1000
 }
 
-// WriteRows writes a condition that is true of the rows whose key has one of the carried values, as the member has them.
-func (p *Printer) WriteRows(b *dialect.Builder, key []Field, rows [][]driver.Value) error {
-	for i, f := range key {
-		values := make([]driver.Value, len(rows))
-		for j, row := range rows {
-			values[j] = row[i]
+// Rows finds the rows whose key has one of the carried values, as the member has them.
+func (p *Printer) Rows(key []Field, rows [][]driver.Value) Where {
+	return func(b *dialect.Builder) error {
+		for i, f := range key {
+			values := make([]driver.Value, len(rows))
+			for j, row := range rows {
+				values[j] = row[i]
+			}
+			b.WriteString(when(i > 0, " AND "))
+			if err := p.To.WriteIn(b, f.SQL, f.Actual, values); err != nil {
+				return err
+			}
 		}
-		b.WriteString(when(i > 0, " AND "))
-		if err := p.To.WriteIn(b, f.SQL, f.Actual, values); err != nil {
-			return err
-		}
+		return nil
 	}
-	return nil
 }
 
 // RaiseCounter returns the statements that make the ids that the member generates exceed one that is given.

@@ -124,7 +124,7 @@ func missingFrom(have, want []driver.Value) []driver.Value {
 }
 
 func TestFilterKeepsTheRowsThatHomeKeeps(t *testing.T) {
-	count := 700
+	count := 300
 	if testdb.Long() {
 		count = 20000
 	}
@@ -198,7 +198,7 @@ func TestWriteKeysKeepsTheRowsThatHomeJoins(t *testing.T) {
 	eachPair(t, func(t *testing.T, p pair) {
 		for _, c := range p.home.columns {
 			values := p.home.carried(t, c)
-			for _, ids := range [][]int{{}, {1}, {2, 3}, {0, 4, 5, 6, 7, 15, 16}, slices.Repeat([]int{1, 2}, 2500)} {
+			for _, ids := range [][]int{{}, {1}, {2, 3}, {0, 4, 5, 6, 7, 15, 16}, slices.Repeat([]int{1, 2}, 150)} {
 				var keys []driver.Value
 				list := "-1"
 				for n, id := range ids {

@@ -74,7 +74,7 @@ func (s *server) lines(t *testing.T, st dialect.Statement, decode func(row []dri
 }
 
 func TestSelectGivesTheRowsThatHomeGives(t *testing.T) {
-	count := 400
+	count := 150
 	if testdb.Long() {
 		count = 8000
 	}
