@@ -97,8 +97,9 @@ func (g *generator) aggregateOf(s *scope, k kind) (value, bool) {
 // A grouping is the scope after GROUP BY.
 type grouping struct {
 	scope
-	keys []value
-	sets bool // it has several grouping sets
+	keys       []value
+	sets       bool // it has several grouping sets
+	determined bool // it has columns that only a primary key among the keys allows
 }
 
 // group returns a grouping by some expressions, or by none, that has columns of the wanted kinds if it can.
@@ -124,6 +125,12 @@ func (g *generator) group(s *scope, keys int, wanted []kind) grouping {
 	add := func(v value) {
 		v.local = true
 		out.columns = append(out.columns, v)
+	}
+	for _, key := range out.keys {
+		if key.determines != nil && g.chance(50) {
+			out.determined = true
+			add(pick(g.tape, key.determines...))
+		}
 	}
 	for range 1 + g.below(3) {
 		add(g.aggregate(s, false))

@@ -17,6 +17,9 @@ type shape struct {
 	top        bool   // it is the statement
 }
 
+// shadow is the name of a column that every table has.
+const shadow = "n"
+
 // A selectList is the columns of a block.
 type selectList struct {
 	items   []string
@@ -39,7 +42,7 @@ func (g *generator) block(sh shape) relation {
 	case 1, 2:
 		grouped := g.group(s, when(mode == 1, 1+g.weighted(7, 3)), sh.kinds)
 		gr, s = &grouped, &grouped.scope
-		if mode == 1 && !g.sqlite() && g.chance(8) && (g.postgres() || g.rollsUp(gr, sh)) {
+		if mode == 1 && !g.sqlite() && !gr.determined && g.chance(8) && (g.postgres() || g.rollsUp(gr, sh)) {
 			groupBy = g.useSets(gr)
 		}
 	}
@@ -54,7 +57,7 @@ func (g *generator) block(sh shape) relation {
 		if groupBy != "" {
 			tail += " GROUP BY " + groupBy
 		}
-		tail += g.having(gr)
+		tail += g.having(gr, list)
 	}
 
 	head := "SELECT "
@@ -67,6 +70,8 @@ func (g *generator) block(sh shape) relation {
 	limited := sh.single && !whole || !sh.unlimited && !whole && g.chance(12+when(sh.top, 20))
 	switch {
 	case gr != nil && gr.sets && g.mysql(): // MariaDB takes no ORDER BY after ROLLUP
+	case gr != nil && gr.sets && strings.Contains(tail, " = "):
+		// PostgreSQL does not sort by a key that WHERE makes a constant, or equal to another, though a set nulls it.
 	case g.postgres() && !distinct && !sh.single && s.key != nil && g.chance(6):
 		if on := g.column(s.columns).sql; !strings.Contains(on, mark) {
 			head += "DISTINCT ON (" + on + ") "
@@ -141,12 +146,24 @@ func (g *generator) selectList(sh shape, from source, s *scope, gr *grouping) (l
 		values = append(values, gr.columns[:len(gr.keys)]...)
 	}
 	for range when(free, g.below(4)) + when(values == nil, 1) {
-		values = append(values, g.output(s, free && (gr == nil || gr.keys != nil && !gr.sets)))
+		values = append(values, g.output(s, free && (gr == nil || g.takesWindows(gr))))
 	}
+	// An alias may have a column's name where nothing else in the block could mean that column.
+	shadows := !from.merged && from.columns[0].qualified == "" && !slices.ContainsFunc(values, func(v value) bool { return v.name == shadow })
 	for _, v := range values {
+		if shadows && g.chance(8) {
+			v.name, shadows = shadow, false
+			list.items, list.columns = append(list.items, v.sql+" AS "+shadow), append(list.columns, v)
+			continue
+		}
 		list.add(g, v, sh.named, from.merged || renamed)
 	}
 	return list
+}
+
+// takesWindows leaves out MariaDB's DISTINCT aggregates: with one and a window, it ignores ORDER BY.
+func (g *generator) takesWindows(gr *grouping) bool {
+	return gr.keys != nil && !gr.sets && (!g.mariaDB || !strings.Contains(commas(texts(gr.columns)), "DISTINCT"))
 }
 
 // output returns an item of a select list.
@@ -183,27 +200,37 @@ func (l *selectList) blur() {
 
 // reference returns the position or the alias of a column.
 func (l *selectList) reference(g *generator, i int) string {
-	if name := l.columns[i].name; !l.starred && i < len(l.items) && strings.HasSuffix(l.items[i], " AS "+name) && g.chance(60) {
-		return name
+	if l.isAliased(i) && g.chance(60) {
+		return l.columns[i].name
 	}
 	return strconv.Itoa(i + 1)
+}
+
+func (l *selectList) isAliased(i int) bool {
+	return !l.starred && i < len(l.items) && strings.HasSuffix(l.items[i], " AS "+l.columns[i].name)
 }
 
 func (g *generator) groupList(gr *grouping, list selectList) string {
 	defer g.enter("group list")()
 	keys := texts(gr.keys)
 	for i, key := range keys {
-		if at := slices.Index(texts(list.columns), key); at >= 0 && g.chance(35) {
+		if at := slices.Index(texts(list.columns), key); at >= 0 && list.columns[at].name != shadow && g.chance(35) {
 			keys[i] = list.reference(g, at)
 		}
 	}
 	return commas(keys)
 }
 
-func (g *generator) having(gr *grouping) string {
+func (g *generator) having(gr *grouping, list selectList) string {
 	s := gr.scope
-	if g.mysql() { // its HAVING sees only columns that are keys themselves
-		s.columns = filter(s.columns, func(v value) bool { return !v.local || !slices.Contains(texts(gr.keys), v.sql) })
+	s.columns = filter(s.columns, func(v value) bool {
+		// MySQL's HAVING sees only aggregates, and columns that are keys themselves.
+		return !g.mysql() || !v.local || !slices.Contains(texts(gr.keys), v.sql) && strings.Contains(v.sql, "(")
+	})
+	for i, c := range list.columns {
+		if !g.postgres() && list.isAliased(i) && c.name != shadow && !strings.Contains(c.sql, " OVER ") {
+			s.columns = append(s.columns, value{sql: c.name, kind: c.kind, vague: c.vague, bare: true, local: true})
+		}
 	}
 	return clause("HAVING", g.conjuncts(&s, 72, 25, 3))
 }

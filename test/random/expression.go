@@ -3,6 +3,7 @@ package random
 import (
 	"fmt"
 	"strconv"
+	"strings"
 )
 
 // expression returns one that is built on a column of s, so that an aggregate of it belongs to s.
@@ -61,13 +62,15 @@ func (g *generator) companion(s *scope, k kind) string {
 // constant returns a literal or a placeholder to compare with a value of a class.
 func (g *generator) constant(c class) string {
 	sample := g.sample(c, g.span)
-	switch g.weighted(60, when(g.literal == 0 && c != ratio, 35), 2, when(c == integer, 4)) {
+	switch g.weighted(60, when(g.literal == 0 && c != ratio, 35), 2, when(c == integer, 4), when(c == integer, 3)) {
 	case 1:
 		return g.bind(g.argument(c, sample, g.chance(50)))
 	case 2:
 		return null
 	case 3:
 		return sample + pick(g.tape, ".0", ".5")
+	case 4:
+		return g.flavour.literal(text, sample)
 	}
 	return g.flavour.literal(c, sample)
 }
@@ -87,7 +90,8 @@ func (g *generator) grow(s *scope, v value) value {
 	if v.fixed() || v.class == ratio || g.mysql() && (v.class == enum || v.class == single) || !g.chance(28) {
 		return v
 	}
-	switch g.weighted(3, 2, 1, when(!g.sqlite(), 1), 8) {
+	// MariaDB's DISTINCT takes NULLIF of an aggregate for a constant.
+	switch g.weighted(3, 2, when(!g.mariaDB || !s.grouped, 1), when(!g.sqlite(), 1), 8) {
 	case 0:
 		v = g.computed(v.kind, "COALESCE(%s, %s)", v.sql, g.companion(s, v.kind))
 	case 1:
@@ -124,7 +128,7 @@ func (g *generator) apply(s *scope, v value) value {
 func (g *generator) arithmetic(s *scope, v value) value {
 	small := strconv.Itoa(2 + g.below(2))
 	whole := v.class == integer
-	switch g.weighted(3, 3, 1, 1, when(whole, 3), when(whole, 1), when(v.class != float && !v.loose, 1), when(whole && g.literal == 0, 1)) {
+	switch g.weighted(3, 3, 1, 1, when(whole, 3), when(whole, 1), when(v.class != float && !v.loose, 1), when(whole && g.literal == 0, 1), when(!g.sqlite() && !whole || g.mysql(), 1)) {
 	case 0:
 		return g.computed(v.kind, "(%s %s %s)", v.sql, pick(g.tape, "+", "-"), small)
 	case 1:
@@ -145,8 +149,10 @@ func (g *generator) arithmetic(s *scope, v value) value {
 		return g.computed(v.kind, "(%s / %s)", v.sql, small)
 	case 6:
 		return g.computed(v.kind, "(- %s)", v.sql) // of a float, it could be -0, which equals 0
+	case 7:
+		return g.computed(v.kind, "(%s + %s)", v.sql, g.bind(int64(g.below(3))))
 	}
-	return g.computed(v.kind, "(%s + %s)", v.sql, g.bind(int64(g.below(3))))
+	return g.computed(ratios, "(%s / 4)", v.sql)
 }
 
 func (g *generator) textFunction(v value) value {
@@ -154,7 +160,11 @@ func (g *generator) textFunction(v value) value {
 	if k.collation == padded {
 		k = g.plainText()
 	}
-	switch g.below(4) {
+	switch g.below(5) {
+	case 4:
+		if v.collation != padded && !strings.HasPrefix(k.collation, "latin1") {
+			return g.collated(v)
+		}
 	case 0:
 		return g.computed(k, "%s(%s)", pick(g.tape, "LOWER", "UPPER", "RTRIM"), v.sql)
 	case 1:
@@ -166,6 +176,17 @@ func (g *generator) textFunction(v value) value {
 		return g.computed(k, "(%s || 'b')", v.sql)
 	}
 	return g.computed(integers, "LENGTH(%s)", v.sql)
+}
+
+// collated gives v another collation. An explicit one spreads to the expressions around it, so the result is bare.
+func (g *generator) collated(v value) value {
+	switch {
+	case g.postgres():
+		return value{sql: "(" + v.sql + ` COLLATE "C")`, kind: kind{text, "C", false}, bare: true}
+	case g.mysql():
+		return value{sql: "(" + v.sql + " COLLATE " + binary + ")", kind: kind{text, binary, true}, bare: true}
+	}
+	return value{sql: "(" + v.sql + " COLLATE NOCASE)", kind: kind{text, "NOCASE", true}, bare: true}
 }
 
 // settled returns v in a form that may leave a subquery or an aggregate, where SQLite forgets collations.

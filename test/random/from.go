@@ -41,7 +41,7 @@ func (g *generator) item(outer, lateral *scope) source {
 	defer g.enter("item")()
 	var r relation
 	switch g.weighted(when(lateral == nil, 80), when(g.canNest() || lateral != nil, 13), when(lateral == nil && len(g.views) > 0, 8),
-		when(lateral == nil && len(g.ctes) > 0, 90)) {
+		when(lateral == nil && len(g.ctes) > 0, 90), when(lateral == nil, 2)) {
 	case 0:
 		r = pick(g.tape, g.tables...).relation()
 	case 1:
@@ -51,11 +51,17 @@ func (g *generator) item(outer, lateral *scope) source {
 		}
 	case 2:
 		r = pick(g.tape, g.views...).relation
-	default:
+	case 3:
 		r = g.ctes[len(g.ctes)-1-g.below(len(g.ctes))]
+	default:
+		r = g.constants()
 	}
 	alias := g.fresh("a")
-	s := source{sql: r.sql + pick(g.tape, " ", " AS ") + alias, aliases: []string{alias}, scope: scope{rows: r.rows, outer: outer}}
+	s := source{sql: r.sql + pick(g.tape, " ", " AS ") + alias, scope: scope{rows: r.rows, outer: outer}}
+	if r.table != nil && !slices.Contains(g.unaliased, r.sql) && g.chance(15) {
+		s.sql, alias, g.unaliased = r.sql, r.sql, append(g.unaliased, r.sql)
+	}
+	s.aliases = []string{alias}
 	for _, c := range r.columns {
 		s.columns = append(s.columns, value{sql: alias + "." + c.name, name: c.name, kind: c.kind, vague: c.vague, unique: c.unique, shard: c.shard})
 	}
@@ -63,7 +69,20 @@ func (g *generator) item(outer, lateral *scope) source {
 		s.key = slices.Clone(s.columns[:1])
 	}
 	s.star = slices.Clone(s.columns)
+	if r.table != nil && r.table.keyed {
+		s.columns[0].determines = s.star[1:]
+	}
 	return s
+}
+
+// constants returns a derived table that reads no table.
+func (g *generator) constants() relation {
+	one := func() string { return g.sample(integer, g.span) }
+	r := relation{columns: []value{{name: "k", kind: integers}}, rows: 3}
+	if r.sql = "(SELECT " + one() + " AS k UNION ALL SELECT " + one() + " UNION ALL SELECT NULL)"; !g.mysql() && g.chance(50) {
+		r.sql, r.columns[0].name = "(VALUES ("+one()+"), ("+one()+"), ("+one()+"))", "column1"
+	}
+	return r
 }
 
 const (

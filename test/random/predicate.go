@@ -63,7 +63,7 @@ func (g *generator) restriction(v value) string {
 	}
 	like := v.class == text && !v.vague && v.collation != blind
 	ordered := !g.mysql() || v.class != enum
-	switch g.weighted(30, 16, when(ordered, 8), 8, 4, 3, when(like, 12), when(v.class == boolean, 20)) {
+	switch g.weighted(30, 16, when(ordered, 8), 8, 4, 3, when(like, 12), when(v.class == boolean, 20), when(v.class == integer && g.postgres(), 5)) {
 	case 1:
 		list := []string{g.constant(v.class)}
 		for range 1 + g.below(4) {
@@ -82,6 +82,13 @@ func (g *generator) restriction(v value) string {
 		return fmt.Sprintf("%s %sLIKE %s", v.sql, g.not(), pick(g.tape, "'a%'", "'%b%'", "'_'", "'A%'", "'%é'"))
 	case 7:
 		return v.sql
+	case 8:
+		list := commas([]string{g.sample(integer, g.span), g.sample(integer, g.span), g.sample(integer, g.span)})
+		array := "ARRAY[" + list + "]"
+		if g.literal == 0 && g.chance(50) {
+			array = g.bind("{" + list + "}")
+		}
+		return v.sql + pick(g.tape, " = ANY (", " = ANY (", " <> ALL (") + array + ")"
 	}
 	return v.sql + " " + g.operatorFor(v) + " " + g.constant(v.class)
 }
@@ -170,7 +177,9 @@ func (g *generator) subqueryPredicate(s *scope) string {
 	case 4:
 		second := g.settled(g.expression(s))
 		one.kinds = append(one.kinds, second.kind)
-		return fmt.Sprintf("(%s, %s) %sIN (%s)", v.sql, second.sql, g.not(), g.list(one))
+		if !g.mariaDB || !strings.Contains(v.sql+second.sql, "SELECT") { // it takes no subquery in the row
+			return fmt.Sprintf("(%s, %s) %sIN (%s)", v.sql, second.sql, g.not(), g.list(one))
+		}
 	}
 	return fmt.Sprintf("%sEXISTS (%s)", pick(g.tape, "", "NOT ", ""), g.query(shape{outer: s, correlated: g.chance(85)}).sql)
 }

@@ -36,6 +36,14 @@ func (g *generator) view(name string) view {
 // query returns a block or a set operation.
 func (g *generator) query(sh shape) relation {
 	defer g.enter("query")()
+	// MariaDB loses track of names in a nested WITH.
+	if !sh.top && !g.mariaDB && g.canNest() && g.chance(12) {
+		outside := g.ctes
+		with := g.with()
+		r := g.block(sh)
+		r.sql, g.ctes = with+r.sql, outside
+		return r
+	}
 	if !g.canNest() || !g.chance(10) {
 		return g.block(sh)
 	}

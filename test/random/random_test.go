@@ -23,6 +23,7 @@ var (
 	perWorld  = flag.Int("per-world", 0, "queries in each world (default a third of -queries, at most 250)")
 	only      = flag.Int("only", 0, "run only the query of this number in each world")
 	engines   = flag.String("engine", "postgres,mysql,sqlite,mixed", "any of postgres, mysql, sqlite and mixed, with commas")
+	budget    = flag.Duration("for", 0, "start no more worlds of an engine after this long")
 	keepGoing = flag.Bool("keep-going", false, "go on after a difference")
 )
 
@@ -48,10 +49,13 @@ func eachWorld(t *testing.T, run func(t *testing.T, w *world, queries int, n *ta
 				flavours = append(flavours, flavourOf(t, e))
 			}
 			var n tally
-			s := *seed
-			for ; total > 0 && (*keepGoing || !t.Failed()); s, total = s+1, total-size {
+			s, start := *seed, time.Now()
+			for ; total > 0 && (*keepGoing || !t.Failed()) && (*budget == 0 || time.Since(start) < *budget); s, total = s+1, total-size {
 				w := newWorld(s, flavours[s%uint64(len(flavours))], name == "mixed")
 				t.Run(strconv.FormatUint(s, 10), func(t *testing.T) { run(t, w, min(size, total), &n) })
+				if (s-*seed)%10 == 9 {
+					t.Logf("so far: %+v", n)
+				}
 			}
 			t.Logf("seeds %d to %d: %+v", *seed, s-1, n)
 			if *only == 0 && !t.Failed() {
@@ -210,15 +214,23 @@ func (a *arena) doubt(t *testing.T, c difftest.Case, want difftest.Outcome) erro
 	return a.Diff(c, a.twin.Run(c), want)
 }
 
-// compare runs a query with all optimisations on, all off, and some off.
+// repeats is how often a statement must run for its plan and its members' prepared statements to be used again.
+const repeats = 3
+
+// compare runs a query with all optimisations on, all off, and some off. It repeats every tenth.
 func (a *arena) compare(t *testing.T, number uint64, n *tally) {
 	c, root, want := a.draw(t, number, n)
 	random := rand.New(rand.NewPCG(number, a.seed))
 	some := plan.Optimisations(random.Uint32()&random.Uint32()|1<<random.IntN(13)) & plan.AllOptimisations
-	for _, c.Off = range []plan.Optimisations{0, plan.AllOptimisations, some} {
+	runs := []plan.Optimisations{0, plan.AllOptimisations, some}
+	if number%10 == 0 {
+		runs = append(runs, make([]plan.Optimisations, repeats-1)...)
+	}
+	for i, off := range runs {
+		c.Off = off
 		var meta federate.Meta
 		err := a.Diff(c, a.Ask(federate.WithMeta(context.Background(), &meta), c), want)
-		if c.Off == 0 && len(meta.Sources) > 1 {
+		if i == 0 && len(meta.Sources) > 1 {
 			n.Spanning++
 			n.Both += min(len(want.Rows), 1)
 		}
@@ -231,13 +243,12 @@ func (a *arena) compare(t *testing.T, number uint64, n *tally) {
 			return
 		}
 		n.Differences++
-		if a.Ask(context.Background(), difftest.Case{SQL: "SELECT 1"}).Err != nil {
-			a.Reopen(t)
-		}
 		c, err = a.shrink(root, c, err, func(c difftest.Case) error {
 			want := a.Oracle.Run(c)
-			if err := a.Diff(c, a.Ask(context.Background(), c), want); err != nil && a.doubt(t, c, want) == nil {
-				return err
+			for range when(want.Err == nil, 1+when(i > 0, repeats-1)) {
+				if err := a.Diff(c, a.Ask(context.Background(), c), want); err != nil && a.doubt(t, c, want) == nil {
+					return err
+				}
 			}
 			return nil
 		})

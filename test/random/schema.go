@@ -110,6 +110,9 @@ func newTable(t *tape, name string, palette []columnType, rows, span int) *table
 		}
 		tb.indexes = append(tb.indexes, index)
 	}
+	if tb.keyed = tb.keyed || rows >= largeRows; rows >= largeRows {
+		tb.indexes = append(tb.indexes, []string{"k", "id"}) // or MariaDB would join in cubic time
+	}
 	id := 0
 	for range rows {
 		id += 1 + t.weighted(9, 1)
@@ -134,8 +137,9 @@ func (c column) indexable() bool {
 	return c.declared[testdb.MySQL] != "TEXT" && c.declared[testdb.MySQL] != "BLOB"
 }
 
-// create returns the table's DDL. A plain table has no key or index, so that the engine has few plans to choose from.
+// create returns the table's DDL. Unless it is large, a plain table has no key or index, which leaves the engine few plans.
 func (tb *table) create(e testdb.Engine, plain bool) []string {
+	plain = plain && len(tb.rows) < largeRows
 	var columns []string
 	for i, c := range tb.columns {
 		definition := c.name + " " + c.declared[e]

@@ -17,7 +17,8 @@ type value struct {
 	unique bool // no two rows of its relation agree on it
 	shard  bool // it is a shard key
 
-	qualified string // how subqueries refer to it, if sql will not do
+	determines []value // the other columns of the table whose primary key it is
+	qualified  string  // how subqueries refer to it, if sql will not do
 }
 
 // blurred returns v after a step that keeps one of several equal values.
@@ -88,6 +89,7 @@ type generator struct {
 	*tape
 	*world
 	ctes      []relation
+	unaliased []string // tables that go by their own names
 	arguments []any
 	literal   int // above 0, constants must be literals
 	nesting   int // of query blocks

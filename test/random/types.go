@@ -252,8 +252,11 @@ func (f flavour) comparable(a, b value) bool {
 		return true
 	case a.class.numeric() && b.class.numeric():
 		return true
-	case a.class != text || b.class != text || a.vague || b.vague:
+	case a.vague || b.vague:
 		return false
+	case a.class != text || b.class != text:
+		// Only where the engine converts, and seldom.
+		return !f.postgres() && (a.class == text && b.name == "n" && b.class == integer || b.class == text && a.name == "n" && a.class == integer)
 	case f.postgres():
 		return a.collation == "" || b.collation == ""
 	case f.mysql():
