@@ -28,7 +28,9 @@ type Conn struct {
 	uncommitted route.Set
 	// precedents has the members that the latest statement of each plan.Precedent went to.
 	precedents [plan.LastRead + 1]route.Set
-	broken     bool
+	// zoneSet means that all members have one time zone; with zoneEnds, only until the transaction ends.
+	zoneSet, zoneEnds bool
+	broken            bool
 }
 
 // request is one execution of a statement.
@@ -255,6 +257,9 @@ func (c *Conn) control(r *request, st *statement) (outcome, error) {
 func (c *Conn) set(r *request, st *statement) (outcome, error) {
 	setting, _ := st.Tree.(*syntax.Setting)
 	rows, err := c.session.Set(r.ctx, setting, dialect.Statement{SQL: st.Text, Args: r.args})
+	if err == nil {
+		c.noteSetting(setting, st.Text)
+	}
 	if err == nil && st.Private {
 		c.noteDefinition(st, route.FirstN(c.members.Len()))
 	}

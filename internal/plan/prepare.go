@@ -50,6 +50,8 @@ type Prepared struct {
 	Follows Precedent
 	// Inserts means that it is a LastInsert for those after it.
 	Inserts bool
+	// UsesZone means that its answer may depend on the session's time zone.
+	UsesZone bool
 	// UsesVariables means that the types of its expressions can change between executions.
 	UsesVariables bool
 	// Private means that after it the session sees other tables than its peers do.
@@ -286,6 +288,9 @@ func (p *Prepared) readRows(original *statement) error {
 	if slices.ContainsFunc(s.calls, func(c *call) bool { return c.writes }) && p.Kind == Reads {
 		p.Kind = Writes
 	}
+	if p.UsesZone = s.usesZone(); p.UsesZone {
+		s.needs.Wanted = s.needs.Wanted.With(s.Rules.Home)
+	}
 	for _, src := range s.tablesIn(s.tree.Pos()) {
 		p.reach = p.reach.Union(src.table.holders)
 		if g := s.guardOf(src.table); g != nil && !slices.ContainsFunc(p.Guards, func(known *Guard) bool { return known.Key == g.Key }) {
@@ -487,6 +492,18 @@ func planGeneral(s *statement, args Args, describe Describer) (*Plan, error) {
 	if s.err != nil {
 		return nil, s.err
 	}
+	plan, err := planRows(s, args, describe)
+	checks := s.existenceChecks(err != nil)
+	switch {
+	case err == nil:
+		plan.Checks = append(checks, plan.Checks...)
+	case declined(err) && checks != nil:
+		return &Plan{Checks: checks, Read: checks[0].steps()[0], env: s.Env}, nil
+	}
+	return plan, err
+}
+
+func planRows(s *statement, args Args, describe Describer) (*Plan, error) {
 	if s.write != nil && hasForeign(s.write.targets) {
 		return planForeignWrite(s, args, describe)
 	}
