@@ -45,8 +45,11 @@ func Recover(ctx context.Context, c Config) (report RecoveryReport, err error) {
 	return report, err
 }
 
-// TransactionOutcome says what became of the transaction that an [InDoubtError] or a [RecoveryReport] names.
+// TransactionOutcome says what became of the transaction that an [InDoubtError] names.
 // Only the member that decides the transaction has to be up.
+//
+// It also answers for an id from a [RecoveryReport], provided that the committer is gone. One that lives to
+// finish its commit on every member keeps no record, and the answer is then [OutcomeRolledBack].
 func TransactionOutcome(ctx context.Context, c Config, id string) (outcome Outcome, err error) {
 	err = c.coordinate(func(coordinator *txn.Coordinator) (err error) {
 		outcome, err = coordinator.Outcome(ctx, id)

@@ -12,6 +12,8 @@ type Branch struct {
 	// XID is the name given to XA START, if the branch began so.
 	XID        string
 	CanPrepare bool
+	// Pooled means that the connection passes a pooler, where another may have to queue.
+	Pooled bool
 	// Rows and Schema say what the branch changed. With neither it only read, or holds locks.
 	Rows, Schema bool
 	// Redo returns a SQLite branch's writes for Conn.Load, or an error that matches

@@ -22,6 +22,7 @@ const (
 	NoBranch                   // no such prepared transaction
 	CannotPrepare              // the transaction did something that rules out preparing it
 	AlreadyDone                // DDL found its object there already, or gone already
+	Storage                    // the disk or the memory failed or ran out, which may leave a commit's outcome unknown
 )
 
 var postgresFaults = map[string]Fault{
@@ -35,6 +36,7 @@ var mysqlFaults = map[uint16]Fault{
 	1044: Denied, 1142: Denied, 1143: Denied, 1290: Denied, 1792: Denied, 1397: NoBranch,
 	1050: AlreadyDone, 1051: AlreadyDone, 1060: AlreadyDone, 1061: AlreadyDone, 1091: AlreadyDone,
 	1304: AlreadyDone, 1359: AlreadyDone, 1360: AlreadyDone, 1826: AlreadyDone, 4092: AlreadyDone,
+	1026: Storage, 1030: Storage, 1180: Storage,
 }
 
 // Classify returns the meaning of err, which may be wrapped.

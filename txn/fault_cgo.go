@@ -25,6 +25,8 @@ func classifySQLite(err error) Fault {
 		return LockWait
 	case e.Code == sqlite3.ErrReadonly:
 		return Denied
+	case e.Code == sqlite3.ErrIoErr || e.Code == sqlite3.ErrFull || e.Code == sqlite3.ErrNomem || e.Code == sqlite3.ErrCantOpen:
+		return Storage
 	case strings.HasPrefix(e.Error(), "no such table"):
 		return NoTable
 	}

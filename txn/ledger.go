@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -110,6 +111,10 @@ func (l *ledger) add(id, members string, token, share int64, point, branch strin
 	}
 	l.markers = append(l.markers, marker{txn: id, others: tags, token: token, share: share, point: point, branch: branch})
 	return isHex(id, txnDigits) && isHex(point, idDigits)
+}
+
+func (l *ledger) has(txn string) bool {
+	return slices.ContainsFunc(l.markers, func(m marker) bool { return m.txn == txn })
 }
 
 // credit adds a marker's token to the sum for each of its other members.

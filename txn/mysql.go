@@ -84,6 +84,7 @@ func (mysqlEngine) finish(ctx context.Context, conn Conn, name string, commit bo
 func (mysqlEngine) unfinished(ctx context.Context, conn Conn, p *place, _ string) ([]prepared, error) {
 	err := conn.Exec(ctx, "SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED")
 	if err != nil {
+		conn.Close() // it may have the level all the same, and would then take any marker for a decision
 		return nil, err
 	}
 	all, err := readLedger(ctx, conn, p)

@@ -83,8 +83,9 @@ func (c *Coordinator) resolve(ctx context.Context) (Report, []*survey) {
 	var report Report
 	for i, v := range surveys {
 		for _, b := range v.branches {
-			outcome, err := resolveBranch(ctx, surveys, v, b)
-			report.add(Pending{ID: publicID(b.txn, b.point), Member: v.Name, Outcome: outcome, Err: err})
+			if outcome, gone, err := resolveBranch(ctx, surveys, v, b); !gone {
+				report.add(Pending{ID: publicID(b.txn, b.point), Member: v.Name, Outcome: outcome, Err: err})
+			}
 		}
 		if v.err == nil && c.MayLag(i) {
 			var id string
@@ -123,18 +124,23 @@ func (r *Report) add(p Pending) {
 	}
 }
 
-func resolveBranch(ctx context.Context, surveys []*survey, v *survey, b prepared) (Outcome, error) {
+// resolveBranch reports gone if another ended the branch first. The outcome then means nothing,
+// since a committer that sees its transaction through clears away the decision.
+func resolveBranch(ctx context.Context, surveys []*survey, v *survey, b prepared) (outcome Outcome, gone bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*stepLimit)
 	defer cancel()
-	outcome, err := askPoint(ctx, surveys, b.txn, b.point)
-	if outcome == Undecided {
-		return outcome, err
+	if outcome, err = askPoint(ctx, surveys, b.txn, b.point); outcome != Undecided {
+		gone, err = v.finish(ctx, v.ledger.id, b, outcome == Committed)
 	}
-	return outcome, v.finish(ctx, v.ledger.id, b, outcome == Committed)
+	return outcome, gone, err
 }
 
 // askPoint asks the member with the given id, and any copy of it, since only one of them may hold the decision.
 func askPoint(ctx context.Context, surveys []*survey, txn, point string) (Outcome, error) {
+	// A marker that is committed anywhere follows the decision. It answers even if the point is down, or too busy to fence.
+	if slices.ContainsFunc(surveys, func(v *survey) bool { return v.ledger != nil && v.ledger.has(txn) }) {
+		return Committed, nil
+	}
 	outcome, missing := Undecided, errors.New("the member that decides it is not in this DSN")
 	for _, v := range surveys {
 		switch {
@@ -188,10 +194,10 @@ func (s *site) fence(ctx context.Context, txn string) (outcome Outcome, err erro
 	return outcome, err
 }
 
-// finish ends a prepared branch from a connection of our own.
-func (s *site) finish(ctx context.Context, self string, b prepared, commit bool) error {
+// finish ends a prepared branch from a connection of our own, and reports whether it was gone already.
+func (s *site) finish(ctx context.Context, self string, b prepared, commit bool) (gone bool, err error) {
 	engine := s.Engine.(preparer)
-	return s.with(ctx, "finish a prepared transaction", func(conn Conn) error {
+	err = s.with(ctx, "finish a prepared transaction", func(conn Conn) error {
 		err := engine.finish(ctx, conn, b.name, commit)
 		if Classify(err) != NoBranch {
 			return err
@@ -201,8 +207,10 @@ func (s *site) finish(ctx context.Context, self string, b prepared, commit bool)
 		if slices.Contains(left, b) {
 			return errStillPrepared
 		}
+		gone = err == nil
 		return err
 	})
+	return gone, err
 }
 
 // Outcome says what became of the transaction that an *api.InDoubtError named.

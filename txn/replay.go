@@ -134,10 +134,10 @@ func (c *Coordinator) CatchUp(ctx context.Context, member int) (string, error) {
 	}
 	defer conn.Close()
 	replayed, err := s.replay(ctx, conn, r, before, marker, writes)
-	switch {
+	switch fault := Classify(err); {
 	case err == nil && replayed:
 		return id, nil
-	case err == nil || ctx.Err() != nil || Classify(err) == LockWait:
+	case err == nil || ctx.Err() != nil || fault == LockWait || fault == Denied || fault == Storage:
 		return "", s.failure("replay", conn, err)
 	}
 	return "", fmt.Errorf("%w: member %q lacks transaction %s, which does not repeat there (%v); its writes are in federate_redo on member %q: %s",

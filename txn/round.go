@@ -76,8 +76,7 @@ func (c *Coordinator) newRound(ctx context.Context, branches, writers []*Branch)
 func (r *round) enlist(ctx context.Context) error {
 	owners := map[string]*party{}
 	for _, p := range r.parties {
-		var err error
-		if p.ledger, err = p.site.enlist(ctx, p.Conn); err != nil {
+		if err := p.enlist(ctx, r.c.patience+stepLimit); err != nil {
 			return err
 		}
 		if twin := owners[p.ledger.id]; twin != nil {
@@ -89,6 +88,21 @@ func (r *round) enlist(ctx context.Context) error {
 		owners[p.ledger.id] = p
 	}
 	return nil
+}
+
+var errFullPool = errors.New("a second connection through the pooler got no answer in time: make the pool larger")
+
+// enlist may need a second connection, and a pooler may have given all of its own to transactions like this one.
+func (p *party) enlist(ctx context.Context, limit time.Duration) (err error) {
+	if p.Pooled {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, limit, errFullPool)
+		defer cancel()
+	}
+	if p.ledger, err = p.site.enlist(ctx, p.Conn); err != nil && errors.Is(context.Cause(ctx), errFullPool) {
+		return &api.MemberError{Member: p.site.Name, Step: "create federate_txn", Unavailable: true, Err: errFullPool}
+	}
+	return err
 }
 
 // deal gives each party its marker.
@@ -199,7 +213,7 @@ func (r *round) decide(ctx context.Context) error {
 		return nil
 	}
 	outcome := RolledBack
-	if !point.Conn.Valid() || Classify(err) == NotEngine {
+	if fault := Classify(err); !point.Conn.Valid() || fault == NotEngine || fault == Storage {
 		point.Conn.Close()
 		outcome = r.askPoint(ctx)
 	}
@@ -218,7 +232,7 @@ func (r *round) decide(ctx context.Context) error {
 	return &api.InDoubtError{ID: publicID(r.txn, point.ledger.id), Member: point.site.Name, Err: err}
 }
 
-// askPoint learns the outcome of a COMMIT whose reply was lost.
+// askPoint learns the outcome of a COMMIT whose reply was lost, or does not tell.
 func (r *round) askPoint(ctx context.Context) Outcome {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(r.c.patience, stepLimit))
 	defer cancel()
@@ -267,7 +281,7 @@ func (p *party) finishPrepared(ctx context.Context, commit bool) error {
 	defer cancel()
 	branch := prepared{name: p.marker.branch, txn: p.marker.txn, point: p.marker.point}
 	for delay := 5 * time.Millisecond; ; delay *= 2 {
-		err = p.site.finish(ctx, p.ledger.id, branch, commit)
+		_, err = p.site.finish(ctx, p.ledger.id, branch, commit)
 		if err == nil || errors.Is(err, api.ErrUnavailable) || sleep(ctx, delay) != nil {
 			break
 		}

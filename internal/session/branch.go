@@ -189,7 +189,7 @@ func (l *link) leave(ctx context.Context) {
 func (l *link) export() *txn.Branch {
 	b, conn := l.branch, l.main.conn
 	exported := &txn.Branch{
-		Member: l.member, Conn: plainConn{conn}, XID: b.xid, Rows: b.rows, Schema: b.schema,
+		Member: l.member, Conn: plainConn{conn}, XID: b.xid, Rows: b.rows, Schema: b.schema, Pooled: conn.Info().Pooled,
 		CanPrepare: conn.Info().CanPrepare && (b.xid != "" || !l.engine.traits().xa),
 	}
 	if b.log != nil {

@@ -24,6 +24,8 @@ type pin struct {
 	sums *txn.Sums
 	// fixed means that the member's statements are sure to see those sums.
 	fixed bool
+	// kept means that its branch keeps one snapshot, which may have begun even where that is not sure.
+	kept bool
 	// exempt means that its statements lock what they read, or read what is not committed.
 	exempt bool
 }
@@ -102,7 +104,7 @@ func (r *Reading) align() error {
 		return err
 	}
 	isOld := func(i int) bool {
-		return !r.fresh.Has(i) && s.tx != nil && r.pins[i].fixed && !s.links[i].branch.locked
+		return !r.fresh.Has(i) && s.tx != nil && r.pins[i].kept && !s.links[i].branch.locked
 	}
 	for oldTears, began := 0, time.Now(); ; {
 		tear, err := r.pinAll()
@@ -212,7 +214,7 @@ func (r *Reading) pinOne(j *job) (err error) {
 		return err
 	}
 	v, err := l.view(j.ctx)
-	*p = pin{sums: l.branch.sums, fixed: v == fixedView, exempt: v == currentView}
+	*p = pin{sums: l.branch.sums, fixed: v == fixedView, kept: v == fixedView, exempt: v == currentView}
 	if err != nil || p.exempt || p.sums != nil {
 		return err
 	}
@@ -220,7 +222,7 @@ func (r *Reading) pinOne(j *job) (err error) {
 		return err
 	}
 	if p.sums.Absent() && l.engine.traits().lateSnapshot {
-		// No snapshot has begun. The read's own statement will begin it, unless there is none.
+		// A missing table begins no snapshot. The read's own statement will begin it, unless there is none.
 		if p.fixed = r.bare; !r.bare {
 			return nil
 		}
@@ -251,7 +253,7 @@ func (l *link) readSums(ctx context.Context) (*txn.Sums, error) {
 func (r *Reading) unpin() {
 	_ = r.endSnapshots() // what was read in them is thrown away
 	for i := range r.fresh.All() {
-		if l := &r.session.links[i]; l.branch != nil && r.pins[i].fixed && !l.busy() {
+		if l := &r.session.links[i]; l.branch != nil && r.pins[i].kept && !l.busy() {
 			l.leave(r.ctx)
 		}
 	}
