@@ -12,9 +12,11 @@ import (
 
 // Private is a server that one test has to itself and may kill. Its commits are durable.
 type Private struct {
-	engine          Engine
-	dir             string
-	server, standby *server
+	engine Engine
+	dir    string
+	server *server
+	// second is the standby or the pooler.
+	second *server
 }
 
 // StartPrivate starts a Postgres or MySQL server that runs until the test ends.
@@ -30,6 +32,12 @@ func StartPrivate(t testing.TB, e Engine) *Private {
 		return startPrivate(t, e, "mysql")
 	}
 	return startPrivate(t, e, "mariadb")
+}
+
+// StartWithPgBouncer is StartPrivate for Postgres, behind a PgBouncer with 30 backends for each database.
+func StartWithPgBouncer(t testing.TB) *Private {
+	t.Helper()
+	return startPrivate(t, Postgres, "postgres", "pgbouncer")
 }
 
 // StartWithStandby is StartPrivate for Postgres, with a second server that streams from the first.
@@ -55,7 +63,7 @@ func startPrivate(t testing.TB, e Engine, names ...string) *Private {
 	if err != nil {
 		t.Fatal(err)
 	}
-	servers := []**server{&p.server, &p.standby}
+	servers := []**server{&p.server, &p.second}
 	for i, match := range exportedURL.FindAllStringSubmatch(string(env), len(servers)) {
 		u, err := url.Parse(match[1])
 		if err != nil {
@@ -72,8 +80,8 @@ func (p *Private) New(t testing.TB) *DB {
 	return p.server.describe(p.engine, p.server.createFresh(t))
 }
 
-// OnStandby returns the standby's copy of a database, which may not have reached it yet.
-func (p *Private) OnStandby(d *DB) *DB { return p.standby.describe(p.engine, d.Name) }
+// Second returns a database as the standby or the pooler serves it. It may not have reached a standby yet.
+func (p *Private) Second(d *DB) *DB { return p.second.describe(p.engine, d.Name) }
 
 // Kill ends all the server's processes with SIGKILL. Any goroutine may call it.
 func (p *Private) Kill(t testing.TB) {
@@ -98,7 +106,7 @@ func (p *Private) run(t testing.TB, verb string, args ...string) bool {
 	t.Helper()
 	_, here, _, _ := runtime.Caller(0)
 	cmd := exec.Command(filepath.Join(here, "../../../scripts/servers"), append([]string{verb, p.dir}, args...)...)
-	cmd.Env = append(os.Environ(), "DURABLE=1")
+	cmd.Env = append(os.Environ(), "DURABLE=1", "POOL_SIZE=30")
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Errorf("scripts/servers %s: %v\n%s", verb, err, out)

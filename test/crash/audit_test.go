@@ -125,9 +125,25 @@ func (b *bank) checkOutcome(t *testing.T, id string, present bool) {
 	if present {
 		want = federate.OutcomeCommitted
 	}
-	if got, err := federate.TransactionOutcome(t.Context(), b.config(t), id); got != want || err != nil {
-		t.Errorf("outcome of %s = %v, %v; want %v", id, got, err, want)
-	}
+	eventually(t, func() error {
+		got := b.outcome(t, id)
+		if got == federate.OutcomeUndecided {
+			return fmt.Errorf("transaction %s stays undecided", id)
+		}
+		if got != want {
+			t.Errorf("outcome of %s = %v, want %v", id, got, want)
+		}
+		return nil
+	})
+}
+
+func (b *bank) outcome(t *testing.T, id string) (outcome federate.Outcome) {
+	t.Helper()
+	eventually(t, func() (err error) {
+		outcome, err = federate.TransactionOutcome(t.Context(), b.config(t), id)
+		return err
+	})
+	return outcome
 }
 
 // audit reads the books through the bare drivers. It returns the transfers that they hold, and what is wrong with them.

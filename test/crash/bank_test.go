@@ -28,63 +28,67 @@ func TestBank(t *testing.T) {
 		if testdb.Long() {
 			kills = 200
 		}
-		b := newBank(t, l)
-		ctx, stop := context.WithCancel(t.Context())
-		var readers, writers sync.WaitGroup
-		defer readers.Wait()
-		defer stop()
-		var reads readTally
-		db := b.open(t, bankWait)
-		for range 2 {
-			readers.Go(func() { reads.run(ctx, t, db) })
-		}
-		var mu sync.Mutex
-		var replies []reply
-		var started atomic.Int64
-		for range writerProcesses {
-			writers.Go(func() {
-				for n := started.Add(1); n <= kills && !t.Failed(); n = started.Add(1) {
-					got := writeUntilKilled(t, dsnOf(b.urls, bankWait), n<<24)
-					mu.Lock()
-					replies = append(replies, got...)
-					mu.Unlock()
-				}
-			})
-		}
-		writers.Wait()
-		// Nobody calls Recover here: the readers' own sql.DB must heal the members.
-		eventually(t, func() error {
-			if reads.whole.Load() < int64(len(totals)) {
-				return errors.New("the readers get no answers")
-			}
-			return nil
-		})
-		stop()
-		readers.Wait()
-		eventually(t, func() error { return errors.Join(b.held(), totals[0](t.Context(), db)) })
-
-		present, err := b.audit(t, randomTransfer)
-		if err != nil {
-			t.Error(err)
-		}
-		acknowledged, failed := 0, 0
-		for _, r := range replies {
-			switch id := r.Transfer.ID; {
-			case r.InDoubt != "":
-				b.checkOutcome(t, r.InDoubt, present[id])
-			case r.Err == "":
-				if acknowledged++; !present[id] {
-					t.Errorf("transfer %d was acknowledged, and is absent", id)
-				}
-			default:
-				if failed++; present[id] || !r.Expected {
-					t.Errorf("transfer %d failed with %q, and its presence is %t", id, r.Err, present[id])
-				}
-			}
-		}
-		t.Logf("%d kills; %d transfers acknowledged, %d more committed by killed writers, %d told to retry; %d whole reads, %d torn, %d told to retry",
-			kills, acknowledged, len(present)-acknowledged, failed, reads.whole.Load(), reads.torn.Load(), reads.retried.Load())
+		newBank(t, l).trade(t, kills)
 	})
+}
+
+// trade runs writers and readers for so many kills, and then checks the books against what each was told.
+func (b *bank) trade(t *testing.T, kills int64) {
+	ctx, stop := context.WithCancel(t.Context())
+	var readers, writers sync.WaitGroup
+	defer readers.Wait()
+	defer stop()
+	var reads readTally
+	db := b.open(t, bankWait)
+	for range 2 {
+		readers.Go(func() { reads.run(ctx, t, db) })
+	}
+	var mu sync.Mutex
+	var replies []reply
+	var started atomic.Int64
+	for range writerProcesses {
+		writers.Go(func() {
+			for n := started.Add(1); n <= kills && !t.Failed(); n = started.Add(1) {
+				got := writeUntilKilled(t, dsnOf(b.urls, bankWait), n<<24)
+				mu.Lock()
+				replies = append(replies, got...)
+				mu.Unlock()
+			}
+		})
+	}
+	writers.Wait()
+	eventually(t, func() error {
+		if reads.whole.Load() < int64(len(totals)) {
+			return errors.New("the readers get no answers")
+		}
+		return nil
+	})
+	stop()
+	readers.Wait()
+	// Nobody calls Recover here: the readers' own sql.DB must heal the members.
+	eventually(t, func() error { return errors.Join(b.held(), totals[0](t.Context(), db)) })
+
+	present, err := b.audit(t, randomTransfer)
+	if err != nil {
+		t.Error(err)
+	}
+	acknowledged, failed := 0, 0
+	for _, r := range replies {
+		switch id := r.Transfer.ID; {
+		case r.InDoubt != "":
+			b.checkOutcome(t, r.InDoubt, present[id])
+		case r.Err == "":
+			if acknowledged++; !present[id] {
+				t.Errorf("transfer %d was acknowledged, and is absent", id)
+			}
+		default:
+			if failed++; present[id] || !r.Expected {
+				t.Errorf("transfer %d failed with %q, and its presence is %t", id, r.Err, present[id])
+			}
+		}
+	}
+	t.Logf("%d kills; %d transfers acknowledged, %d more committed by killed writers, %d told to retry; %d whole reads, %d torn, %d told to retry",
+		kills, acknowledged, len(present)-acknowledged, failed, reads.whole.Load(), reads.torn.Load(), reads.retried.Load())
 }
 
 // writeUntilKilled kills a writer at a random moment after its first commit, and returns what it had reported.
@@ -98,7 +102,12 @@ func writeUntilKilled(t *testing.T, dsn string, firstID int64) (replies []reply)
 	for r := range p.replies {
 		if replies = append(replies, r); r.Err == "" && !committed {
 			committed = true
-			killer.Reset(rand.N(150 * time.Millisecond))
+			// Some live long enough to fold their markers.
+			life := 150 * time.Millisecond
+			if testdb.Long() && rand.N(10) == 0 {
+				life = 3 * time.Second
+			}
+			killer.Reset(rand.N(life))
 		}
 	}
 	if !committed {
@@ -169,7 +178,7 @@ func (n *readTally) run(ctx context.Context, t *testing.T, db *sql.DB) {
 		switch err := totals[i%len(totals)](context.WithoutCancel(ctx), db); {
 		case err == nil:
 			n.whole.Add(1)
-		case retryable(err):
+		case retryable(err) || errors.Is(err, federate.ErrUnavailable):
 			n.retried.Add(1)
 		case errors.Is(err, errTornRead):
 			n.torn.Add(1)
@@ -185,6 +194,7 @@ func (n *readTally) run(ctx context.Context, t *testing.T, db *sql.DB) {
 func (r *rig) lastCommit(tr transfer) step {
 	r.t.Helper()
 	p := r.committer(inTransaction)
+	r.awaitQuiet()
 	r.arm(step{}, nil)
 	p.do(r.t, order{Verb: writeVerb, Transfer: tr, Trace: true})
 	steps, _ := r.disarm()

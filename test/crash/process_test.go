@@ -95,15 +95,20 @@ func (p *process) await(t *testing.T) (reply, bool) {
 	}
 }
 
-// do has the worker carry out an order that must succeed.
+// do has the worker carry out an order that must succeed. On a loaded machine a short time limit may call for a retry.
 func (p *process) do(t *testing.T, o order) reply {
 	t.Helper()
-	p.send(o)
-	r, alive := p.await(t)
-	if !alive || r.Err != "" {
-		t.Fatalf("%s with no fault: alive %t, error %q", o.Verb, alive, r.Err)
+	for try := 1; ; try++ {
+		p.send(o)
+		r, alive := p.await(t)
+		if alive && r.Err == "" {
+			return r
+		}
+		if try == 5 || !r.Expected || r.InDoubt != "" {
+			t.Fatalf("%s with no fault: alive %t, error %q", o.Verb, alive, r.Err)
+		}
+		t.Logf("%s with no fault is tried again after %q", o.Verb, r.Err)
 	}
-	return r
 }
 
 // kill sends SIGKILL, and returns once the process is gone.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/federate/federate/internal/testdb"
 )
@@ -64,7 +65,7 @@ func newRig(t *testing.T, b *bank, options ...string) *rig {
 	urls := b.urls
 	for i, db := range b.dbs {
 		if db.Engine != testdb.SQLite {
-			r.taps[i] = newTap(t, db, func(q request) {
+			r.taps[i] = newTap(t, db.Engine, b.urls[i], func(q request) {
 				if !r.reach(i, q) {
 					q.forward()
 				}
@@ -148,12 +149,19 @@ func (r *rig) next(f form) transfer {
 	return everywhere(r.lastID, f)
 }
 
+// awaitQuiet gives the recovery that a new worker starts in the background the time to end.
+func (r *rig) awaitQuiet() {
+	for r.arm(step{}, nil); ; {
+		time.Sleep(100 * time.Millisecond)
+		if steps, _ := r.disarm(); len(steps) == 0 {
+			return
+		}
+	}
+}
+
 // checkXA makes sure that no branch that a worker began is still prepared, even one that holds no lock.
 func (r *rig) checkXA() {
 	r.t.Helper()
-	if i := slices.IndexFunc(r.dbs[:], func(db *testdb.DB) bool { return db.Engine == testdb.MySQL }); i < 0 {
-		return
-	}
 	eventually(r.t, func() error {
 		for _, db := range r.dbs {
 			if db.Engine != testdb.MySQL {
@@ -178,9 +186,14 @@ func common(a, b []step) []step {
 }
 
 // hold starts a transfer and stops it before a step. The function that it returns lets it finish.
-func (r *rig) hold(at step, tr transfer) (release func()) {
+func (r *rig) hold(at step, tr transfer) (release func() reply) {
 	r.t.Helper()
-	p, released := r.committer(inTransaction), make(chan struct{})
+	return r.holdOrder(r.committer(inTransaction), at, order{Verb: writeVerb, Transfer: tr})
+}
+
+func (r *rig) holdOrder(p *process, at step, o order) (release func() reply) {
+	r.t.Helper()
+	released := make(chan struct{})
 	letGo := sync.OnceFunc(func() { close(released) })
 	r.t.Cleanup(letGo)
 	reached := r.arm(at, func(q request) {
@@ -188,17 +201,20 @@ func (r *rig) hold(at step, tr transfer) (release func()) {
 			q.forward()
 		}
 	})
-	p.send(order{Verb: writeVerb, Transfer: tr, Trace: true})
+	o.Trace = true
+	p.send(o)
 	select {
 	case <-reached:
 	case answer := <-p.replies:
-		r.t.Fatalf("the transfer ended before %v: %+v", at, answer)
+		r.t.Fatalf("%s ended before %v: %+v", o.Verb, at, answer)
 	}
-	return func() {
+	return func() reply {
 		r.t.Helper()
 		letGo()
-		if answer, alive := p.await(r.t); !alive || answer.Err != "" {
-			r.t.Fatalf("the transfer that was held: alive %t, error %q", alive, answer.Err)
+		answer, alive := p.await(r.t)
+		if !alive || answer.Err != "" {
+			r.t.Fatalf("%s, after it was held: alive %t, error %q", o.Verb, alive, answer.Err)
 		}
+		return answer
 	}
 }

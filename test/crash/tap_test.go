@@ -50,11 +50,11 @@ func (l *link) cut() {
 }
 
 // newTap stands in front of a database until the test ends. handle must forward each request, or cut its link.
-func newTap(t *testing.T, db *testdb.DB, handle func(request)) *tap {
+func newTap(t *testing.T, engine testdb.Engine, memberURL string, handle func(request)) *tap {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
-	u, err := url.Parse(db.URL)
+	u, err := url.Parse(memberURL)
 	must(t, err)
 	target := u.Host
 	u.Host = listener.Addr().String()
@@ -66,7 +66,7 @@ func newTap(t *testing.T, db *testdb.DB, handle func(request)) *tap {
 				return
 			}
 			var speaks protocol = &postgresProtocol{}
-			if db.Engine == testdb.MySQL {
+			if engine == testdb.MySQL {
 				speaks = &mysqlProtocol{}
 			}
 			if l := p.admit(client, target); l != nil {
