@@ -5,29 +5,34 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/federate/federate"
 	"github.com/federate/federate/internal/difftest"
 	"github.com/federate/federate/internal/testdb"
 )
 
+// openLarge returns two sharded tables and a routed one, each with a key, an indexed reference and a word.
+func openLarge(t *testing.T, e testdb.Engine, size int, options string) *difftest.Pair {
+	t.Helper()
+	pair := difftest.Open(t, difftest.Setup{Members: difftest.Uniform(e, 3), Options: "shardKey=a:id;b:id,tableRouting=c:1," + options})
+	var rows []string
+	for i := 1; i <= size; i++ {
+		rows = append(rows, fmt.Sprintf("(%d, %d, '%c word %d')", i, i/2, []rune("aAbBéZ")[i%6], i*7919%size))
+	}
+	for _, table := range []string{"a", "b", "c"} {
+		pair.Exec(t, "CREATE TABLE "+table+" (id INT PRIMARY KEY, ref INT, word VARCHAR(40))")
+		pair.Exec(t, "CREATE INDEX "+table+"_ref ON "+table+" (ref)")
+		pair.Exec(t, "INSERT INTO "+table+" VALUES "+strings.Join(rows, ", "))
+	}
+	pair.Reopen(t)
+	return pair
+}
+
 // With tables many times maxMemory, a query succeeds only if it streams, or reads no more than it needs.
 func TestLargeTables_AreNotHeldInMemory(t *testing.T) {
-	const size = 12_000
 	testdb.Each(t, func(t *testing.T, e testdb.Engine) {
-		pair := difftest.Open(t, difftest.Setup{
-			Members: difftest.Uniform(e, 3), Options: "shardKey=a:id;b:id,tableRouting=c:1,maxMemory=400KB",
-		})
-		for _, table := range []string{"a", "b", "c"} {
-			pair.Exec(t, "CREATE TABLE "+table+" (id INT PRIMARY KEY, ref INT, word VARCHAR(40))")
-			pair.Exec(t, "CREATE INDEX "+table+"_ref ON "+table+" (ref)")
-			var rows []string
-			for i := 1; i <= size; i++ {
-				rows = append(rows, fmt.Sprintf("(%d, %d, '%c word %d')", i, i/2, []rune("aAbBéZ")[i%6], i*7919%size))
-			}
-			pair.Exec(t, "INSERT INTO "+table+" VALUES "+strings.Join(rows, ", "))
-		}
-		pair.Reopen(t)
+		pair := openLarge(t, e, 12_000, "maxMemory=400KB")
 		for _, query := range []string{
 			"SELECT * FROM a",
 			"SELECT id FROM a ORDER BY word, id",
@@ -116,4 +121,42 @@ func TestTimeZones_FollowTheHomeMember(t *testing.T) {
 		c.urls[i] += map[bool]string{true: "&", false: "?"}[strings.Contains(c.urls[i], "?")] + "time_zone='" + zone + "'"
 	}
 	expect(t.Context(), t, c.open(""), "2024-12-31 20:30:00 2", "SELECT at, COUNT(*) FROM t GROUP BY at")
+}
+
+// Each of these has a quadratic plan that an engine will choose for shipped rows, unless it is kept from it.
+func TestLargeTables_JoinAndCorrelate(t *testing.T) {
+	if !testdb.Long() {
+		t.Skip("a long run")
+	}
+	testdb.Each(t, func(t *testing.T, e testdb.Engine) {
+		pair := openLarge(t, e, 30_000, "")
+		for _, query := range []string{
+			"SELECT COUNT(*) FROM a JOIN b ON b.ref = a.ref",
+			"SELECT COUNT(*) FROM a JOIN b ON b.ref = a.ref JOIN c ON c.ref = b.ref WHERE a.word <> '' AND b.id % 2 = 0 AND c.id % 3 = 0",
+			"SELECT COUNT(*) FROM c LEFT JOIN a ON a.ref = c.id LEFT JOIN b ON b.ref = a.id",
+			"SELECT COUNT(*) FROM a WHERE NOT EXISTS (SELECT * FROM b WHERE b.ref = a.id)",
+			"SELECT COUNT(*) FROM a WHERE id = 1 OR EXISTS (SELECT 1 FROM b WHERE b.ref = a.ref + 1)",
+			"SELECT COUNT(*) FROM a WHERE ref NOT IN (SELECT ref FROM b WHERE id % 3 = 0)",
+			"SELECT SUM((SELECT SUM(b.id) FROM b WHERE b.ref = a.ref)) FROM a",
+			"SELECT SUM((SELECT c.id FROM c WHERE c.id = a.ref + 1)) FROM a",
+			"SELECT SUM((SELECT COUNT(*) FROM b JOIN c ON c.id = b.ref WHERE b.ref = a.ref)) FROM a",
+			"SELECT SUM(n) FROM (SELECT RANK() OVER (ORDER BY a.id) + (SELECT COUNT(*) FROM b WHERE b.ref = a.ref) AS n FROM a) r",
+			"SELECT COUNT(*) FROM a JOIN (SELECT ref, COUNT(*) AS n FROM b GROUP BY ref) s ON s.ref = a.ref JOIN c ON c.id = s.n + a.ref",
+			"SELECT COUNT(*) FROM a JOIN b ON b.id = a.ref + 1 JOIN c ON c.id = b.ref + 1",
+			"WITH RECURSIVE down (id) AS (SELECT 1 UNION ALL SELECT a.id FROM down JOIN a ON a.ref = down.id) SELECT COUNT(*) FROM down",
+		} {
+			start := time.Now()
+			pair.Check(t, difftest.Case{SQL: query})
+			t.Log(time.Since(start).Round(time.Millisecond), query)
+		}
+	})
+}
+
+func TestJoin_IsNotCappedByThePacketLimit(t *testing.T) {
+	c := newCluster(t, testdb.MySQL, 2).numbered()
+	c.members[1].Exec(t, "CREATE TABLE wide (body LONGTEXT)")
+	for range 20 {
+		c.members[1].Exec(t, "INSERT INTO wide VALUES (REPEAT('x', 1000000))")
+	}
+	expect(t.Context(), t, c.open(""), "20000000|20000000", "SELECT SUM(LENGTH(body)) FROM t LEFT JOIN wide ON id < LENGTH(body) GROUP BY id")
 }

@@ -105,7 +105,10 @@ func (c *Conn) run(r *request) (outcome, error) {
 	}
 	inTx := c.session.InTx()
 	for retried := false; ; retried = true {
-		st, members, err := c.prepare(r)
+		st, members, err := c.prepareLiteral(r)
+		if st == nil && err == nil {
+			st, members, err = c.prepare(r)
+		}
 		if err != nil {
 			return outcome{}, err
 		}
@@ -178,6 +181,9 @@ func (c *Conn) runRouted(r *request, st *statement, members route.Set) (out outc
 		return out, r.causes[m]
 	}
 	sql := dialect.Statement{SQL: st.Text, Args: r.args}
+	if st.key.sql != r.sql {
+		sql.SQL = r.sql // st is its shape
+	}
 	if r.call.Pinned {
 		sql = c.federation.Unchanged(m, st.Text, r.args)
 	}

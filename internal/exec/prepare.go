@@ -17,10 +17,18 @@ import (
 // prepare reads a statement against catalogs that are fresh enough for it. It also returns the members
 // of which any one can run it alone, if there are such.
 func (c *Conn) prepare(r *request) (*statement, route.Set, error) {
-	key := statementKey{sql: r.sql, hasArgs: len(r.args) > 0, off: r.call.Off}
 	if r.call.Pinned {
-		return c.preparePinned(r, key)
+		return c.preparePinned(r)
 	}
+	st, members, err := c.lookUp(r, false)
+	if err != nil {
+		return nil, members, err
+	}
+	return st, members, c.admit(r, st)
+}
+
+func (c *Conn) lookUp(r *request, isShape bool) (*statement, route.Set, error) {
+	key := statementKey{sql: r.sql, hasArgs: len(r.args) > 0, off: r.call.Off}
 	var asked route.Set
 	for round := 0; ; round++ {
 		snapshot := c.view.catalog.Snapshot()
@@ -29,6 +37,9 @@ func (c *Conn) prepare(r *request) (*statement, route.Set, error) {
 		if !known {
 			env := &plan.Env{Federation: c.federation, Catalog: snapshot, Off: plan.Optimisations(key.off)}
 			st = &statement{Prepared: plan.Prepare(env, r.sql, key.hasArgs), key: key}
+		}
+		if isShape && st.Tree == nil {
+			return st, route.Set{}, nil // some literals, such as that of DATE '…', cannot be arguments
 		}
 		members := st.Route(r.args)
 		if !st.Needs.Wanted.Empty() {
@@ -50,16 +61,41 @@ func (c *Conn) prepare(r *request) (*statement, route.Set, error) {
 		if !known && st.Err == nil && len(r.sql) <= maxCachedText {
 			c.statements.Add(key, st)
 		}
-		return st, members, c.admit(r, st)
+		return st, members, nil
 	}
 }
 
-func (c *Conn) preparePinned(r *request, key statementKey) (*statement, route.Set, error) {
+// prepareLiteral routes a query with new literals by the cached statement of its shape.
+// It returns no statement if the query must be read for itself.
+func (c *Conn) prepareLiteral(r *request) (*statement, route.Set, error) {
+	snapshot := c.view.catalog.Snapshot()
+	if len(r.args) > 0 || r.call.Pinned || len(r.sql) > maxCachedText ||
+		c.statements.Contains(statementKey{sql: r.sql, version: snapshot.Version, off: r.call.Off}) {
+		return nil, route.Set{}, nil
+	}
+	shape, literals, ok := c.federation.Shape(snapshot, r.sql)
+	if !ok {
+		return nil, route.Set{}, nil
+	}
+	sql := r.sql
+	r.sql, r.args = shape, literals
+	st, members, err := c.lookUp(r, true)
+	r.sql, r.args = sql, nil
+	switch {
+	case err != nil:
+		return nil, members, err
+	case members.Empty() || !st.Shared:
+		return nil, members, nil
+	}
+	return st, members, c.admit(r, st)
+}
+
+func (c *Conn) preparePinned(r *request) (*statement, route.Set, error) {
 	m, err := c.options.MemberIndex(r.call.Member)
 	if err != nil {
 		return nil, route.Set{}, err
 	}
-	key.pinned = m + 1
+	key := statementKey{sql: r.sql, pinned: m + 1}
 	st, known := c.statements.Get(key)
 	if !known {
 		st = &statement{Prepared: c.federation.PrepareUnchanged(m, r.sql), key: key}

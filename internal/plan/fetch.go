@@ -234,6 +234,10 @@ func (p *planner) relationOf(f *fetch, at *site) *relation {
 		if !slices.Contains(r.indexed, place) {
 			r.indexed = append(r.indexed, place)
 		}
+		if other := l.from.source; other.block == src.block && other.table != nil && p.inPlace(other, at) &&
+			other.table.isIndexed(l.from.column) && !src.nullable {
+			r.drives = true
+		}
 		if l.outer != nil && r.outer == nil && p.comparesAlike(ref{src, l.column}, l.from) {
 			r.outer, r.key = p.print(l.outer), place
 		}

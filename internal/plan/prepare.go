@@ -50,6 +50,8 @@ type Prepared struct {
 	Follows Precedent
 	// Inserts means that it is a LastInsert for those after it.
 	Inserts bool
+	// Shared means that its route also holds for the text with literals in place of its arguments.
+	Shared bool
 	// UsesZone means that its answer may depend on the session's time zone.
 	UsesZone bool
 	// UsesVariables means that the types of its expressions can change between executions.
@@ -309,6 +311,7 @@ func (p *Prepared) readRows(original *statement) error {
 	}
 	p.route(s, viewHolders)
 	p.routeByObjects(s)
+	p.Shared = p.Kind == Reads && s.routesByKeysAlone()
 	if err := p.routeWrites(s); err != nil {
 		return err
 	}

@@ -110,6 +110,7 @@ func (run *Run) render(t template, member int) (dialect.Statement, error) {
 		return dialect.Statement{}, err
 	}
 	st := w.Statement()
+	st.AsText = len(run.Args) == 0
 	if w.large > 1 {
 		st.Once, st.HashJoins = true, true
 	}
@@ -147,6 +148,8 @@ func (b bound) write(w *writer) error {
 type relation struct {
 	input   *Input
 	indexed []int
+	// drives means that a real table's index can find the matches of its rows.
+	drives bool
 	// deal, if set, gives each member only the rows that can match its own.
 	deal *deal
 	// outer, if set, is what a correlated subquery looks column key up by.
@@ -172,6 +175,9 @@ func (r *relation) writeRows(w *writer) error {
 	rel := &dialect.Relation{Columns: r.input.columnsOn(w.member), Rows: w.run.Rows[r.input], Indexed: r.indexed}
 	if r.deal != nil {
 		rel.Rows = r.deal.shares(w.run)[w.member]
+	}
+	if r.drives && len(rel.Rows) <= largeRelation {
+		rel.Indexed = nil // with an index, an engine that cannot tell how few they are may scan the table instead
 	}
 	if r.outer != nil && len(rel.Rows) > largeRelation {
 		var outerErr error
