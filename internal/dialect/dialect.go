@@ -69,6 +69,8 @@ type Statement struct {
 	Once bool
 	// HashJoins means that it joins large shipped relations: the member must keep the engine from quadratic plans.
 	HashJoins bool
+	// AsText means that the arguments are not the user's, so values should come as they do without any.
+	AsText bool
 }
 
 // Column is one column of a Relation.

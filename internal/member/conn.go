@@ -155,6 +155,7 @@ func (c *conn) query(ctx context.Context, st dialect.Statement) (*rows, error) {
 	if r.rest() {
 		return nil, r.fail(errInterrupted)
 	}
+	r.rounded = st.AsText && len(st.Args) > 0 && !c.engine.samePrepared(r.driver)
 	return r, nil
 }
 

@@ -3,9 +3,11 @@ package member
 import (
 	"cmp"
 	"context"
+	"database/sql/driver"
 	"fmt"
 	"math"
 	"reflect"
+	"strconv"
 	"strings"
 
 	"github.com/federate/federate/internal/dialect"
@@ -28,6 +30,29 @@ func mysqlType(name, collation string) sqltype.Type {
 		}
 	}
 	return t
+}
+
+// roundAsText cuts a FLOAT to six digits, and any float with a fixed scale to that, as the server does to print them.
+func roundAsText(row []driver.Value, types []ColumnType) {
+	const floatDigits = 6
+	round := func(f float64, scale int64) float64 {
+		text := strconv.FormatFloat(f, 'g', floatDigits, 64)
+		if scale != math.MaxInt64 {
+			text = strconv.FormatFloat(f, 'f', int(scale), 64)
+		}
+		f, _ = strconv.ParseFloat(text, 64)
+		return f
+	}
+	for i, v := range row {
+		switch v := v.(type) {
+		case float32:
+			row[i] = float32(round(float64(v), types[i].Scale))
+		case float64:
+			if types[i].Scale != math.MaxInt64 {
+				row[i] = round(v, types[i].Scale)
+			}
+		}
+	}
 }
 
 func (c *mysqlConn) Describe(ctx context.Context, query dialect.Statement, width int) ([]sqltype.Type, error) {

@@ -15,8 +15,10 @@ type rows struct {
 	// err is what every later Next returns.
 	err    error
 	closed bool
-	names  []string
-	types  []ColumnType
+	// rounded means that floats are to have only the digits that the text protocol sends.
+	rounded bool
+	names   []string
+	types   []ColumnType
 }
 
 // Columns copies the names, which a cached statement shares between its results.
@@ -69,6 +71,9 @@ func (r *rows) Next(dest []driver.Value) error {
 	case stopped:
 		return r.fail(errInterrupted)
 	case err == nil:
+		if r.rounded {
+			roundAsText(dest, r.Types())
+		}
 		return nil
 	case err != io.EOF: //nolint:errorlint // a wrapped EOF is a lost connection
 		return r.fail(err)

@@ -177,7 +177,7 @@ func simplify(s *statement) (*statement, error) {
 		}
 		return true
 	})
-	if len(r.edits) == before && !s.shadows && !s.Off.Has(Inlining) {
+	if len(r.edits) == before {
 		// Inner queries come later in the list, and must be edited before the text around them is printed.
 		for _, q := range slices.Backward(s.queries) {
 			r.inlineCTEs(q)
@@ -200,11 +200,13 @@ func simplify(s *statement) (*statement, error) {
 func (r *rewriter) inlineCTEs(q *query) {
 	var kept []template
 	for _, c := range q.ctes {
-		if r.inlined != nil && r.inlined != q || !r.canInline(c) {
+		if r.inlined != nil && r.inlined != q || !r.canInline(c) && !r.canDrop(c) {
 			kept = append(kept, r.print(c.node))
 			continue
 		}
-		r.inlined = q
+		if r.inlined = q; len(c.readers) == 0 {
+			continue
+		}
 		node, _ := c.readers[0].node.(*syntax.TableName)
 		r.replace(node, r.asSource(node, r.print(c.query.whole)))
 	}
@@ -217,8 +219,16 @@ func (r *rewriter) inlineCTEs(q *query) {
 	}
 }
 
+// canDrop reports whether a CTE is never read and names nothing unknown, which the engine should report.
+// Its rows would be fetched for nothing, and MariaDB cannot prepare some such CTEs.
+func (s *statement) canDrop(c *cte) bool {
+	return c.query != nil && len(c.readers) == 0 && !s.isUnsure(c.node.Body) &&
+		!slices.ContainsFunc(s.tablesIn(c.node.Span), func(src *source) bool { return src.table.def == nil }) &&
+		!slices.ContainsFunc(s.src.Params, func(p *syntax.Param) bool { return c.node.Contains(p.Span) })
+}
+
 func (s *statement) canInline(c *cte) bool {
-	if c.query == nil || c.recursive || len(c.readers) != 1 || len(c.node.Columns) > 0 || len(c.query.locks) > 0 ||
+	if s.shadows || s.Off.Has(Inlining) || c.query == nil || c.recursive || len(c.readers) != 1 || len(c.node.Columns) > 0 || len(c.query.locks) > 0 ||
 		c.readers[0].node.Pos().Start < c.node.End || s.isVolatile(c.node.Span) || s.lockOf(c.readers[0]) != nil {
 		return false
 	}
