@@ -14,7 +14,7 @@ const (
 	deadline = 10 * time.Minute
 	// burst is how long a side repeats a quick workload in one round.
 	burst = 10 * time.Millisecond
-	// checkedRepetitions is enough for a workload with a key to reach every member.
+	// checkedRepetitions is enough for a workload with a key to reach every member. A run of few rounds checks fewer.
 	checkedRepetitions = 16
 )
 
@@ -39,7 +39,7 @@ func (s *site) measure(ctx context.Context, w workload, o options) (map[string]t
 		}
 		field = append(field, c)
 	}
-	if err := check(ctx, w, field); err != nil {
+	if err := check(ctx, w, field, int64(min(checkedRepetitions, o.rounds*members))); err != nil {
 		return nil, err
 	}
 
@@ -71,11 +71,11 @@ func (s *site) measure(ctx context.Context, w workload, o options) (map[string]t
 }
 
 // check compares every side with the first, which is one database. It also warms them up.
-func check(ctx context.Context, w workload, field []*contender) error {
-	repetitions, found := int64(1), false
-	if w.calls != nil {
-		repetitions = checkedRepetitions
+func check(ctx context.Context, w workload, field []*contender, repetitions int64) error {
+	if w.calls == nil {
+		repetitions = 1
 	}
+	found := false
 	for n := int64(1); n <= repetitions; n++ {
 		var want *answer
 		for _, c := range field {
