@@ -122,6 +122,9 @@ func (g *generator) group(s *scope, keys int, wanted []kind) grouping {
 		out.keys[0].unique = true
 	}
 	out.key, out.columns = out.keys, slices.Clone(out.keys)
+	if g.mysql() && !g.mariaDB { // ONLY_FULL_GROUP_BY finds a computed key only where it stands alone
+		out.columns = filter(out.columns, func(v value) bool { return !v.bare })
+	}
 	add := func(v value) {
 		v.local = true
 		out.columns = append(out.columns, v)
@@ -149,7 +152,8 @@ func (g *generator) useSets(gr *grouping) string {
 	gr.sets, gr.key = true, nil
 	for i := range gr.keys {
 		// Engines differ, and are not always consistent, on whether a key inside an expression is nulled.
-		gr.columns[i].bare, gr.columns[i].local, gr.columns[i].unique = true, true, false
+		gr.keys[i].bare, gr.keys[i].local, gr.keys[i].unique = true, true, false
+		gr.columns[i] = gr.keys[i]
 	}
 	if g.mysql() {
 		return commas(keys) + " WITH ROLLUP"

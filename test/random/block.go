@@ -88,7 +88,7 @@ func (g *generator) block(sh shape) relation {
 
 // rollsUp reports whether MySQL's ROLLUP is usable: it takes no ORDER BY, and is sound only on columns.
 func (g *generator) rollsUp(gr *grouping, sh shape) bool {
-	return sh.outer == nil && !slices.ContainsFunc(gr.keys, func(v value) bool { return v.local })
+	return sh.outer == nil && !slices.ContainsFunc(gr.keys, func(v value) bool { return v.local || v.bare })
 }
 
 // rowsOf returns a block's FROM and the conditions of its WHERE.
@@ -119,8 +119,8 @@ func (g *generator) selectList(sh shape, from source, s *scope, gr *grouping) (l
 	defer g.enter("select list")()
 	free := sh.kinds == nil && !sh.single
 	renamed := from.nested && g.sqlite()
-	// Under EXISTS, MariaDB takes a star for one column, even where ORDER BY or UNION counts them.
-	counted := g.mariaDB && sh.outer != nil
+	// Under EXISTS, MySQL takes a star for one column, even where ORDER BY or UNION counts them.
+	counted := g.mysql() && sh.outer != nil
 	if free && gr == nil && (!sh.named || len(from.aliases) == 1) && !renamed && !counted && g.chance(10) {
 		list = selectList{items: []string{"*"}, columns: from.star, starred: true}
 		if alias := pick(g.tape, from.aliases...); !from.merged && g.chance(40) {
@@ -143,7 +143,7 @@ func (g *generator) selectList(sh shape, from source, s *scope, gr *grouping) (l
 		}
 	}
 	if free && gr != nil && g.chance(75) {
-		values = append(values, gr.columns[:len(gr.keys)]...)
+		values = append(values, gr.keys...)
 	}
 	for range when(free, g.below(4)) + when(values == nil, 1) {
 		values = append(values, g.output(s, free && (gr == nil || g.takesWindows(gr))))
@@ -161,8 +161,12 @@ func (g *generator) selectList(sh shape, from source, s *scope, gr *grouping) (l
 	return list
 }
 
-// takesWindows leaves out MariaDB's DISTINCT aggregates: with one and a window, it ignores ORDER BY.
+// takesWindows leaves out MySQL's computed keys, and MariaDB's DISTINCT aggregates, beside which a window makes it
+// ignore ORDER BY.
 func (g *generator) takesWindows(gr *grouping) bool {
+	if g.mysql() && !g.mariaDB && slices.ContainsFunc(gr.keys, func(v value) bool { return v.bare }) {
+		return false
+	}
 	return gr.keys != nil && !gr.sets && (!g.mariaDB || !strings.Contains(commas(texts(gr.columns)), "DISTINCT"))
 }
 

@@ -165,7 +165,9 @@ func (g *generator) subqueryPredicate(s *scope) string {
 		v = g.settled(v)
 	}
 	one := shape{outer: s, kinds: []kind{v.kind}}
-	switch g.weighted(8, 8, 5, when(!g.sqlite(), 3), 1) {
+	// MariaDB finds no row for COUNT(*) IN (SELECT id ..), though it does for COUNT(*) + 0.
+	in := !g.mariaDB || !s.grouped || !v.local
+	switch g.weighted(8, when(in, 8), 5, when(in && !g.sqlite(), 3), when(!g.mariaDB || !s.grouped, 1)) {
 	case 1:
 		return fmt.Sprintf("%s %sIN (%s)", v.sql, g.not(), g.list(one))
 	case 2:

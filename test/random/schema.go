@@ -78,7 +78,7 @@ func newWorld(seed uint64, f flavour, mixed bool) *world {
 		} else if i > 1 && t.chance(8) {
 			rows = t.below(2)
 		}
-		w.tables = append(w.tables, newTable(t, "t"+strconv.Itoa(i), palette, rows, max(w.span, rows*2/3)))
+		w.tables = append(w.tables, w.newTable(t, "t"+strconv.Itoa(i), palette, rows, max(w.span, rows*2/3)))
 	}
 	w.place(t)
 	for i := range when(!mixed, t.below(3)) {
@@ -89,9 +89,13 @@ func newWorld(seed uint64, f flavour, mixed bool) *world {
 
 func (w *world) mixed() bool { return w.members[0] != w.members[1] }
 
-func newTable(t *tape, name string, palette []columnType, rows, span int) *table {
+func (w *world) newTable(t *tape, name string, palette []columnType, rows, span int) *table {
 	whole := func(name string) columnType {
-		return columnType{name, integers, everywhere(pick(t, "INT", "INTEGER", "BIGINT")), true}
+		declared := everywhere(pick(t, "INT", "INTEGER", "BIGINT"))
+		if w.mixed() && declared[testdb.SQLite] != "BIGINT" {
+			declared[testdb.SQLite] = "INT4" // its INT is a bigint to the other engines
+		}
+		return columnType{name, integers, declared, true}
 	}
 	tb := &table{name: name, keyed: t.chance(80), columns: []column{{whole("id"), true}, {whole("k"), t.chance(25)}, {whole("n"), false}}}
 	for _, c := range palette {
