@@ -41,7 +41,9 @@ type Config struct {
 	ShardKeys  map[string]ShardKey
 	Replicated []string
 	// Colocated may hold "*" for every spread table.
-	Colocated      []string
+	Colocated []string
+	// UncheckedKeys has entries such as "orders.id".
+	UncheckedKeys  []string
 	Unrouted       Unrouted
 	Home           string
 	PartialResults bool

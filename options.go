@@ -111,6 +111,10 @@ var optionTable = []dsnOption{
 		Name: "colocated", Allowed: []string{"TABLE", "*"},
 		Meaning: "Spread tables whose rows relate only within a member, as with one database per tenant.",
 	}, func(c *Config) *[]string { return &c.Colocated }),
+	tablesOption(Option{
+		Name: "uncheckedKeys", Allowed: []string{"TABLE.COLUMN", "TABLE.COLUMN+COLUMN", "TABLE.KEY_NAME"},
+		Meaning: "Unique and foreign keys that the application keeps itself, so that no write looks on other members for them.",
+	}, func(c *Config) *[]string { return &c.UncheckedKeys }),
 	keywordOption(Option{
 		Name: "unrouted", Default: "home with a shardKey, else all", Allowed: []string{string(UnroutedAll), string(UnroutedHome)},
 		Meaning: "Where `CREATE TABLE` puts a table that has no rule.",
@@ -151,7 +155,7 @@ var optionTable = []dsnOption{
 }
 
 // absentOptions are refused by name, so that nobody takes them for a slip of the keyboard.
-var absentOptions = []string{"uncheckedKeys", "offload"}
+var absentOptions = []string{"offload"}
 
 func keywordOption[T ~string](o Option, field func(*Config) *T) dsnOption {
 	o.Type = oneKeyword

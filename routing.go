@@ -95,6 +95,9 @@ func (r *resolved) setRules(c Config) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := r.uncheck(c.UncheckedKeys); err != nil {
+		return fmt.Errorf("option uncheckedKeys: %w", err)
+	}
 	if err := r.colocate(c.Colocated); err != nil {
 		return fmt.Errorf("option colocated: %w", err)
 	}
@@ -136,6 +139,19 @@ func (r *resolved) addRule(written string, rule route.Rule) error {
 func errTwoPlacements(table string, earlier route.Rule) error {
 	return fmt.Errorf("table %s is also in %s: a table has one placement, so remove it from one of them",
 		quoteHarmless(table), ruleOptions[earlier.Placement])
+}
+
+func (r *resolved) uncheck(keys []string) error {
+	for _, written := range keys {
+		table, key, _ := strings.Cut(strings.NewReplacer(`"`, "", "'", "", "`", "").Replace(written), ".")
+		switch table, key = strings.TrimSpace(table), strings.TrimSpace(key); {
+		case table == "" || key == "" || strings.Contains(key, "."):
+			return fmt.Errorf("%s names no key: write TABLE.COLUMN", quoteHarmless(written))
+		case !r.rules.Uncheck(table, key):
+			return errListedTwice(written)
+		}
+	}
+	return nil
 }
 
 func (r *resolved) colocate(tables []string) error {

@@ -18,6 +18,8 @@ type Schema struct {
 	Functions map[string]Function
 	// Rows estimates each table's size, by its place in Tables. It is rough, but given without ANALYZE too.
 	Rows []int64
+	// Kept has the foreign keys that span members, also those of tables that this one lacks.
+	Kept []KeptKey
 }
 
 // Table is a table or a view.
@@ -66,6 +68,11 @@ type Index struct {
 	Unique  bool
 	// Partial marks an index with a predicate, a column prefix or a collation other than its column's.
 	Partial bool
+	// Parts has, for a unique index, SQL for each entry of Columns that is not just that column. Where is its predicate.
+	Parts []string
+	Where string
+	// NullsEqual marks NULLS NOT DISTINCT.
+	NullsEqual bool
 }
 
 // ForeignKey is a declared reference to another table.

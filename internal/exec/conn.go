@@ -41,6 +41,9 @@ type request struct {
 	args plan.Args
 	// wantsRows tells Query from Exec.
 	wantsRows bool
+	// depth counts the writes that it is a step of, and plain means that the nearest sees to its keys.
+	depth int
+	plain bool
 	// down has the members whose catalog could not be read, and causes says why.
 	down   route.Set
 	causes map[int]error
@@ -120,7 +123,7 @@ func (c *Conn) run(r *request) (outcome, error) {
 			return out, err
 		}
 		c.statements.Remove(st.key)
-		if c.refresh(r, st.Needs.Wanted.Minus(r.down), false); retried || inTx || st.Kind > plan.Writes ||
+		if c.refresh(r, st.Needs.Wanted.Minus(r.down), false); retried || inTx || r.depth > 0 || st.Kind > plan.Writes ||
 			c.view.catalog.Snapshot().Version == st.key.version {
 			return out, err
 		}
@@ -152,6 +155,9 @@ func (c *Conn) dispatch(r *request, st *statement, members route.Set) (outcome, 
 	p, err := st.Plan(r.args, c.describer(r, st))
 	if err != nil {
 		return outcome{}, err
+	}
+	if p.Write != nil && p.Write.Procedure != nil {
+		return c.perform(r, st, p)
 	}
 	if p.Write != nil && p.Write.Foreign != nil {
 		return c.writeForeign(r, st, p)

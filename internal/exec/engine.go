@@ -2,6 +2,7 @@
 package exec
 
 import (
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -29,6 +30,8 @@ type Engine struct {
 	federation *plan.Federation
 	options    Options
 	shared     *view
+	// sequences has those that the home member is known to lead.
+	sequences  sync.Map
 	statements *lru.Cache[statementKey, *statement]
 	described  *lru.Cache[describeKey, []sqltype.Type]
 	recalled   *lru.Cache[recallKey, plan.Result]
@@ -43,6 +46,7 @@ const (
 type statementKey struct {
 	sql     string
 	hasArgs bool
+	plain   bool
 	// version is that of the catalog snapshot.
 	version uint64
 	off     uint16

@@ -28,14 +28,14 @@ func (c *Conn) prepare(r *request) (*statement, route.Set, error) {
 }
 
 func (c *Conn) lookUp(r *request, isShape bool) (*statement, route.Set, error) {
-	key := statementKey{sql: r.sql, hasArgs: len(r.args) > 0, off: r.call.Off}
+	key := statementKey{sql: r.sql, hasArgs: len(r.args) > 0, off: r.call.Off, plain: r.plain}
 	var asked route.Set
 	for round := 0; ; round++ {
 		snapshot := c.view.catalog.Snapshot()
 		key.version = snapshot.Version
 		st, known := c.statements.Get(key)
 		if !known {
-			env := &plan.Env{Federation: c.federation, Catalog: snapshot, Off: plan.Optimisations(key.off)}
+			env := &plan.Env{Federation: c.federation, Catalog: snapshot, Off: plan.Optimisations(key.off), Plain: r.plain}
 			st = &statement{Prepared: plan.Prepare(env, r.sql, key.hasArgs), key: key}
 		}
 		if isShape && st.Tree == nil {
@@ -121,7 +121,7 @@ func (c *Conn) catalogsDue(r *request, st *statement, snapshot *catalog.Snapshot
 	used = used.Intersect(wanted)
 	unread := wanted.Minus(snapshot.Read())
 	optional = snapshot.Expired(used.Union(unread), time.Now())
-	if isNew && st.Needs.Doubt {
+	if (isNew || st.Kind == plan.Defines) && st.Needs.Doubt {
 		optional = optional.Union(wanted.Intersect(snapshot.Read()))
 	}
 	required = used.Intersect(unread).Minus(r.down)

@@ -27,7 +27,7 @@ var mysqlFacts = [][]string{
 	{"columns WHERE table_schema = DATABASE()", "'3 column'", "table_name", "''", "ordinal_position",
 		"column_name", "column_type", "collation_name", "is_nullable = 'NO'", "column_default", "column_default IS NULL", "extra"},
 	{"statistics WHERE table_schema = DATABASE()", "'4 index'", "table_name", "index_name", "seq_in_index",
-		"column_name", "non_unique = 0", "sub_part IS NOT NULL"},
+		"column_name", "non_unique = 0", "sub_part IS NOT NULL", "sub_part"},
 	{"key_column_usage WHERE table_schema = DATABASE() AND referenced_table_name IS NOT NULL", "'5 reference'", "table_name",
 		"constraint_name", "ordinal_position", "column_name", "referenced_table_schema", "referenced_table_name", "referenced_column_name"},
 	{"triggers WHERE event_object_schema = DATABASE()", "'6 trigger'", "event_object_table", "trigger_name", "action_statement"},
@@ -119,6 +119,10 @@ func addMySQLFact(t *catalog.Table, r record, mariaDB bool) {
 		}
 		index := &t.Indexes[len(t.Indexes)-1]
 		index.Columns, index.Partial = append(index.Columns, r[4]), index.Partial || r.bool(6)
+		if index.Unique && r.bool(6) {
+			index.Parts = append(index.Parts, make([]string, len(index.Columns)-len(index.Parts))...)
+			index.Parts[len(index.Parts)-1] = "LEFT(`" + strings.ReplaceAll(r[4], "`", "``") + "`, " + r[7] + ")"
+		}
 	case "5 reference":
 		if n := len(t.ForeignKeys); n == 0 || t.ForeignKeys[n-1].Name != r[2] {
 			t.ForeignKeys = append(t.ForeignKeys, catalog.ForeignKey{Name: r[2], ParentNamespace: r[5], Parent: r[6]})

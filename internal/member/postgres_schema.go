@@ -39,9 +39,15 @@ SELECT json_build_object('namespace', current_schema(), 'types', ` + describedTy
 		FROM pg_attribute a WHERE a.attrelid = t.oid AND a.attnum > 0 AND NOT a.attisdropped),
 	'indexes', (SELECT json_agg(json_build_object(
 		'name', k.name, 'columns', k.columns, 'primary', i.indisprimary, 'unique', i.indisunique,
-		'partial', i.indpred IS NOT NULL OR k.recollated) ORDER BY NOT i.indisprimary, k.name)
+		'partial', i.indpred IS NOT NULL OR k.recollated, 'parts', CASE WHEN i.indisunique AND (k.recollated OR i.indexprs IS NOT NULL) THEN k.parts END,
+		'where', CASE WHEN i.indisunique AND i.indpred IS NOT NULL THEN pg_get_expr(i.indpred, i.indrelid) END,
+		'nullsEqual', CASE WHEN i.indisunique THEN to_json(i) -> 'indnullsnotdistinct' END) ORDER BY NOT i.indisprimary, k.name)
 		FROM pg_index i, LATERAL (SELECT (SELECT relname FROM pg_class WHERE oid = i.indexrelid) AS name,
-			json_agg(a.attname ORDER BY p.n) AS columns, bool_or(a.attcollation <> i.indcollation[p.n - 1]) AS recollated
+			json_agg(a.attname ORDER BY p.n) AS columns, bool_or(a.attcollation <> i.indcollation[p.n - 1]) AS recollated,
+			json_agg(CASE WHEN NOT i.indisunique THEN '' WHEN p.num = 0 THEN pg_get_indexdef(i.indexrelid, p.n::int, true)
+				WHEN a.attcollation <> i.indcollation[p.n - 1] THEN quote_ident(a.attname) || ' COLLATE ' ||
+					(SELECT collnamespace::regnamespace || '.' || quote_ident(collname) FROM pg_collation WHERE oid = i.indcollation[p.n - 1])
+				ELSE '' END ORDER BY p.n) AS parts
 			FROM unnest(i.indkey) WITH ORDINALITY p (num, n) LEFT JOIN pg_attribute a ON a.attrelid = t.oid AND a.attnum = p.num
 			WHERE p.n <= i.indnkeyatts) k
 		WHERE i.indrelid = t.oid AND i.indisvalid),

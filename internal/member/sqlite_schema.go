@@ -11,6 +11,7 @@ import (
 	"github.com/federate/federate/internal/catalog"
 	"github.com/federate/federate/internal/dialect"
 	"github.com/federate/federate/internal/sqltype"
+	"github.com/federate/federate/internal/syntax"
 )
 
 const sqliteObjects = `SELECT 'main', type, name, tbl_name, sql FROM main.sqlite_master
@@ -174,7 +175,8 @@ func (c *sqliteConn) describeTable(ctx context.Context, t *catalog.Table, defini
 func qualified(t *catalog.Table) string { return t.Namespace + "." + quoteSQLite(t.Name) }
 
 func (c *sqliteConn) readIndexes(ctx context.Context, t *catalog.Table) (hasPrimary bool, err error) {
-	parts, err := c.pragma(ctx, t, `SELECT i.name, i."unique", i.origin = 'pk', i.partial, x.name, x.cid, upper(x.coll)
+	parts, err := c.pragma(ctx, t, `SELECT i.name, i."unique", i.origin = 'pk', i.partial, x.name, x.cid, upper(x.coll),
+		CASE WHEN i."unique" THEN (SELECT sql FROM `+t.Namespace+`.sqlite_master WHERE name = i.name) END
 		FROM pragma_index_list(?1, ?2) i, pragma_index_xinfo(i.name, ?2) x WHERE x.key ORDER BY 3 DESC, 1, x.seqno`)
 	for i, r := range parts {
 		if i == 0 || parts[i-1][0] != r[0] {
@@ -182,11 +184,28 @@ func (c *sqliteConn) readIndexes(ctx context.Context, t *catalog.Table) (hasPrim
 		}
 		index := &t.Indexes[len(t.Indexes)-1]
 		index.Columns = append(index.Columns, r[4])
-		if column := r.int(5); column >= 0 && t.Columns[column].Type.Collation.Name != strings.TrimPrefix(r[6], "BINARY") {
-			index.Partial = true
+		column := r.int(5)
+		recollated := column >= 0 && t.Columns[column].Type.Collation.Name != strings.TrimPrefix(r[6], "BINARY")
+		if index.Partial = index.Partial || recollated; index.Unique && (index.Partial || column < 0) {
+			spellPart(index, r[7], r[6], recollated)
 		}
 	}
 	return len(parts) > 0 && parts[0].bool(2), err
+}
+
+// spellPart notes what the latest part of an index is, if not a column, and the predicate. SQLite lists neither.
+func spellPart(index *catalog.Index, definition, collation string, recollated bool) {
+	var parts []string
+	if src, err := syntax.Lex(syntax.Mode{Engine: sqltype.SQLite}, definition); err == nil {
+		parts, index.Where = src.IndexParts(syntax.Span{End: len(definition)})
+	}
+	last := len(index.Columns) - 1
+	index.Parts = append(index.Parts, make([]string, len(index.Columns)-len(index.Parts))...)
+	if recollated {
+		index.Parts[last] = quoteSQLite(index.Columns[last]) + " COLLATE " + quoteSQLite(collation)
+	} else if index.Columns[last] == "" && last < len(parts) {
+		index.Parts[last] = parts[last]
+	}
 }
 
 func (c *sqliteConn) readForeignKeys(ctx context.Context, t *catalog.Table) error {

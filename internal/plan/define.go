@@ -40,6 +40,13 @@ func (p *Prepared) readDefinition(l *locator, src *syntax.Source, def *syntax.De
 	}
 	p.Private, p.reach = def.Temporary, members
 	write := &Write{Kind: SchemaWrite}
+	keys, emptied, err := d.keepKeys(members)
+	if err != nil {
+		return err
+	}
+	if emptied {
+		members = route.Set{}
+	}
 	if def.NoTransaction {
 		write.Kind = BareWrite
 	}
@@ -54,6 +61,11 @@ func (p *Prepared) readDefinition(l *locator, src *syntax.Source, def *syntax.De
 			}
 		}
 		write.Asks = append(write.Asks, asks...)
+	}
+	if keys != nil {
+		if keys.asks, write.Procedure = write.Asks, keys; len(keys.added)+len(keys.dropped) > 0 {
+			p.reach = p.reach.Union(l.native())
+		}
 	}
 	p.general = func(Args, Describer) (*Plan, error) { return &Plan{Checks: d.checks, Write: write, env: l.Env}, nil }
 	return nil
@@ -102,7 +114,7 @@ func (d *definition) members() (route.Set, error) {
 		return d.createMembers(d.locateName(def.Names[0]))
 	case def.On != nil:
 		t := d.locateName(*def.On)
-		return d.holdersOf(t), d.refuseKeys(t, t.holders)
+		return d.holdersOf(t), nil
 	case isTable && len(def.Names) > 0:
 		return d.changeMembers()
 	case def.Object == "INDEX" || def.Object == "TRIGGER" || def.Object == "SEQUENCE" && def.Verb != "CREATE":
@@ -159,10 +171,7 @@ func (d *definition) createMembers(t *table) (route.Set, error) {
 	if err := d.refuseSharing(t, members); err != nil {
 		return members, err
 	}
-	if err := d.fillFromQuery(t, members); err != nil {
-		return members, err
-	}
-	return members, d.refuseKeys(t, members)
+	return members, d.fillFromQuery(t, members)
 }
 
 func tablesRead(l *locator, src *syntax.Source, q *syntax.Query) []*table {
@@ -222,9 +231,6 @@ func (d *definition) changeMembers() (route.Set, error) {
 			d.holders = nil
 		}
 		members, holders = members.Union(own), append(holders, own)
-		if err := d.refuseKeys(t, t.holders); err != nil {
-			return members, err
-		}
 		if err := d.refuseNewValues(t); err != nil {
 			return members, err
 		}
@@ -250,38 +256,6 @@ func (d *definition) refuseNewValues(t *table) error {
 		}
 	}
 	return nil
-}
-
-// refuseKeys refuses a foreign key that a member could not check against its own rows.
-func (d *definition) refuseKeys(t *table, members route.Set) error {
-	for _, key := range d.def.Keys {
-		if key.Kind != syntax.ForeignKey {
-			continue
-		}
-		parent := d.locateName(key.Parent)
-		switch {
-		case !parent.ruled && parent.def == nil: // it is this table, or made later, or the engine's to miss
-		case parent.placement == replicated, parent.holders == members && members.Len() == 1:
-		case parent.placement == spread && !t.ruled && parent.holders == members:
-		case parent.placement == sharded && t.placement == sharded && shardedAlike(t, parent, key):
-		default:
-			return api.Unsupportedf("a foreign key from table %q to %q, whose rows may be on other members: leave it out, replicate %q, "+
-				"or shard both tables by the key's columns", t, parent, parent)
-		}
-	}
-	return nil
-}
-
-func shardedAlike(child, parent *table, key *syntax.KeyDef) bool {
-	place := slices.IndexFunc(key.Columns, func(c syntax.Ident) bool { return strings.EqualFold(c.Name, child.rule.Column) })
-	if place < 0 || child.rule.Method.String() != parent.rule.Method.String() {
-		return false
-	}
-	if len(key.ParentColumns) > place {
-		return strings.EqualFold(key.ParentColumns[place].Name, parent.rule.Column)
-	}
-	keys := parent.uniqueKeys()
-	return parent.def == nil || (len(keys) > 0 && len(keys[0]) > place && keys[0][place] == parent.key)
 }
 
 // ownerMembers finds the members that have an index, trigger or sequence of a table, which the statement does not name.

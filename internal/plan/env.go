@@ -42,6 +42,8 @@ type Env struct {
 	*Federation
 	Catalog *catalog.Snapshot
 	Off     Optimisations
+	// Plain means that the statement is a step of a Procedure, which sees to keys and ids.
+	Plain bool
 }
 
 // Needs says whose catalogs a statement's plan rests on.

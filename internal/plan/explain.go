@@ -32,6 +32,10 @@ func (p *Plan) Explain(args Args) []string {
 		p.Read.explain(e)
 		return e.lines
 	}
+	if p.Write.Procedure != nil {
+		p.Write.Procedure.describe(e)
+		return e.lines
+	}
 	for _, ask := range p.Write.Asks {
 		ask.explain(e)
 	}

@@ -97,20 +97,24 @@ func nonDefault(e syntax.Expr) syntax.Expr {
 	return e
 }
 
-// leavesToDefault reports whether the engine chooses a column's value in any row.
+// leavesToDefault reports whether the engine may choose a column's value in any row.
 func (s *statement) leavesToDefault(node *syntax.Insert, t *table, column int) bool {
-	values, _ := s.valuesFor(node, t, column)
-	return slices.ContainsFunc(values, func(e syntax.Expr) bool {
+	values, listed := s.valuesFor(node, t, column)
+	return !listed && (values != nil || t.columns[column].AutoIncrement) || slices.ContainsFunc(values, func(e syntax.Expr) bool {
 		if e == nil {
 			return true
 		}
+		if !t.columns[column].AutoIncrement || s.writeTraits().Sequences {
+			return false
+		}
 		c, ok := constantOf(e)
-		return ok && c.param == nil && t.columns[column].AutoIncrement && s.asksForID(c.literal)
+		return !ok || c.param == nil && s.asksForID(c.literal)
 	})
 }
 
 func (f *Federation) asksForID(v driver.Value) bool {
-	return (v == nil && (f.traits().ZeroGeneratesID || f.traits().RepeatsIDs)) || (v == int64(0) && f.traits().ZeroGeneratesID)
+	id, isNumber := wholeNumber(v)
+	return (v == nil && !f.writeTraits().Sequences) || (isNumber && id == 0 && f.traits().ZeroGeneratesID)
 }
 
 // givenIDs is a test that passes while no argument asks the engine for an id.
@@ -131,12 +135,12 @@ func (g givenIDs) members(args Args) route.Set {
 func (s *statement) givenIDs(node *syntax.Insert, t *table) givenIDs {
 	given := givenIDs{Federation: s.Federation}
 	for i, c := range t.columns {
-		if !c.AutoIncrement {
+		if !c.AutoIncrement || s.writeTraits().Sequences || s.Plain {
 			continue
 		}
 		values, _ := s.valuesFor(node, t, i)
 		for _, e := range values {
-			if param, ok := e.(*syntax.Param); ok {
+			if param, ok := syntax.Unparen(e).(*syntax.Param); ok {
 				given.params = append(given.params, param)
 			}
 		}
@@ -144,23 +148,25 @@ func (s *statement) givenIDs(node *syntax.Insert, t *table) givenIDs {
 	return given
 }
 
-func errGeneratedID(t *table) error {
-	return api.Unsupportedf("a generated id in sharded table %q: each member would count for itself, and ids would repeat; give the id", t)
+// generatesID reports whether an INSERT may ask for an id, whatever its arguments.
+func (s *statement) generatesID(node *syntax.Insert, t *table) bool {
+	for i, c := range t.columns {
+		if c.AutoIncrement && !s.Plain && s.leavesToDefault(node, t, i) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *statement) mayAskForID(node *syntax.Insert, t *table) bool {
+	return s.generatesID(node, t) || s.givenIDs(node, t).params != nil
 }
 
 // routeInsert narrows the route of an INSERT into a sharded table.
-func (p *Prepared) routeInsert(s *statement, w *write, node *syntax.Insert) error {
+func (p *Prepared) routeInsert(s *statement, w *write, node *syntax.Insert) {
 	t := w.targets[0].table
-	for i, c := range t.columns {
-		if c.AutoIncrement && s.leavesToDefault(node, t, i) {
-			return errGeneratedID(t)
-		}
-	}
-	if err := s.refuseUpsert(w, node); err != nil {
-		return err
-	}
 	keys, listed := s.valuesFor(node, t, t.key)
-	if !listed {
+	if !listed || s.generatesID(node, t) {
 		keys = []syntax.Expr{nil}
 	}
 	// The target's own place in splits is first, and says only that it is split.
@@ -168,46 +174,10 @@ func (p *Prepared) routeInsert(s *statement, w *write, node *syntax.Insert) erro
 	if given := s.givenIDs(node, t); given.params != nil {
 		p.splits = append(p.splits, given)
 	}
-	return nil
 }
 
 func (s *statement) splitTables() []*source {
 	return slices.DeleteFunc(s.tablesIn(s.tree.Pos()), func(src *source) bool { return !src.table.isSplit() })
-}
-
-// refuseUpsert refuses to resolve a conflict whose other row may be on another member.
-func (s *statement) refuseUpsert(w *write, node *syntax.Insert) error {
-	target := w.targets[0]
-	t := target.table
-	anyKey := node.Resolution == "REPLACE" || node.Resolution == "IGNORE"
-	local := true
-	for _, upsert := range node.Upserts {
-		anyKey = anyKey || len(upsert.Target) == 0
-		local = local && (len(upsert.Target) == 0 || slices.ContainsFunc(upsert.Target, func(e syntax.Expr) bool {
-			r, ok := s.refOf(e)
-			return ok && r.column == t.key
-		}))
-	}
-	for _, index := range t.def.Indexes {
-		local = local && (!anyKey || !index.Unique || slices.Contains(t.columnsNamed(index.Columns), t.key))
-	}
-	if !local {
-		return api.Unsupportedf("an upsert into table %q on a unique key that lacks shard key %q: the other row may be on any member; "+
-			"UPDATE first, and INSERT if no row matched", t, t.columns[t.key].Name)
-	}
-	if value, changes := s.keyChange(w, target); changes && len(node.Upserts) > 0 && !s.isInsertedKey(value, t) {
-		return api.Unsupportedf("an upsert that changes shard key %q of table %q", t.columns[t.key].Name, t)
-	}
-	return nil
-}
-
-// isInsertedKey reports whether e is the shard key of the row that was to be inserted.
-func (s *statement) isInsertedKey(e syntax.Expr, t *table) bool {
-	if call, ok := e.(*syntax.Call); ok && (call.Func == "values" || call.Func == "value") && len(call.Args) == 1 {
-		e = call.Args[0]
-	}
-	column, ok := e.(*syntax.Column)
-	return ok && t.column(column.Name.Last().Name) == t.key
 }
 
 // planInsert returns where an INSERT runs. For one that is split by key it also sets the plan's statements.
@@ -260,7 +230,6 @@ type splitRows struct {
 	// keys has each row's shard key: a constant or, if computed has its row, a value that the home member evaluates.
 	keys     []constant
 	computed map[int]hoisted
-	given    givenIDs
 }
 
 func (p *planner) splitByKey(node *syntax.Insert, t *table) (*splitRows, error) {
@@ -269,7 +238,7 @@ func (p *planner) splitByKey(node *syntax.Insert, t *table) (*splitRows, error) 
 	if !listed {
 		return nil, api.Unsupportedf("INSERT … SELECT into sharded table %q: select the rows, and insert them with VALUES", t)
 	}
-	split := &splitRows{table: t, keys: make([]constant, len(values)), computed: map[int]hoisted{}, given: p.givenIDs(node, t)}
+	split := &splitRows{table: t, keys: make([]constant, len(values)), computed: map[int]hoisted{}}
 	var rows []int
 	var exprs []template
 	for i, e := range values {
@@ -311,9 +280,6 @@ func (s *splitRows) inputs() []*Input {
 func (s *splitRows) owners(run *Run) ([]int, error) {
 	if run.owners != nil {
 		return run.owners, nil
-	}
-	if !s.given.members(run.Args).Empty() {
-		return nil, errGeneratedID(s.table)
 	}
 	owners := make([]int, len(s.keys))
 	for i, key := range s.keys {

@@ -507,6 +507,11 @@ func planGeneral(s *statement, args Args, describe Describer) (*Plan, error) {
 }
 
 func planRows(s *statement, args Args, describe Describer) (*Plan, error) {
+	if s.write != nil {
+		if plan, err := planStepwise(s, args, describe); plan != nil || err != nil {
+			return plan, err
+		}
+	}
 	if s.write != nil && hasForeign(s.write.targets) {
 		return planForeignWrite(s, args, describe)
 	}

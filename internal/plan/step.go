@@ -38,6 +38,8 @@ type Run struct {
 	Rows map[*Input][][]driver.Value
 	// Window is the number of rows that a Claim or Widen step is trying.
 	Window int64
+	// Attempt counts the times that a Procedure has asked to be performed again.
+	Attempt int
 	// Claimed holds, by member, the keys of the rows that a Claim step is about to lock.
 	Claimed map[int][][]driver.Value
 

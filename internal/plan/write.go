@@ -30,6 +30,8 @@ type Write struct {
 	// Copies means that every member does the same, so that one's count and rows stand for all.
 	Copies    bool
 	Returning bool
+	// Procedure, if set, does the work in place of Asks.
+	Procedure Procedure
 	// Foreign, if set, stands in for Asks on the members of another engine.
 	Foreign *ForeignWrite
 	split   *splitRows
@@ -122,6 +124,10 @@ func (s *statement) bindAssignments(w *write, in *scope, oneTarget bool) {
 		}
 		s.bindExprs(in, a.Indirection...)
 		s.bindExprs(in, a.Value)
+		// This asks for the id of the row that an upsert updates, which the result of any member can give.
+		if call, ok := a.Value.(*syntax.Call); ok && setsLastID(call) && s.keepsValue(a) {
+			s.calls = s.calls[:len(s.calls)-1]
+		}
 	}
 }
 
@@ -136,19 +142,20 @@ func (p *Prepared) routeWrites(s *statement) error {
 			if err := s.refuseTriggers(t); err != nil {
 				return err
 			}
-			if t.placement == replicated && t.holders.Len() > 1 {
+			d, err := s.dutiesFor(w, target)
+			if err != nil {
+				return err
+			}
+			p.reach = p.reach.Union(d.reach())
+			insert, inserts := w.node.(*syntax.Insert)
+			// A row stays where it is if its new key belongs there too.
+			if key, known := s.newKey(w, target); d.moves && known && !inserts && len(p.splits) > 0 {
+				p.splits, d.moves = append(p.splits, storedKeys(t, key)), false
+			}
+			if d.any() || t.placement == replicated && t.holders.Len() > 1 {
 				p.candidates = route.Set{}
-			}
-			if t.sharder == nil || len(p.splits) == 0 {
-				continue
-			}
-			if insert, ok := w.node.(*syntax.Insert); ok {
-				if err := p.routeInsert(s, w, insert); err != nil {
-					return err
-				}
-			} else if value, changes := s.keyChange(w, target); changes {
-				// The row stays where it is only if the new key belongs there too.
-				p.splits = append(p.splits, storedKeys(t, value))
+			} else if inserts && t.sharder != nil && len(p.splits) > 0 {
+				p.routeInsert(s, w, insert)
 			}
 		}
 	}
@@ -171,24 +178,15 @@ func storedKeys(t *table, values ...syntax.Expr) targets {
 	return test
 }
 
-// keyChange returns what a write assigns to a target's shard key, unless that is the key itself. It is nil for one of a list.
-func (s *statement) keyChange(w *write, target *source) (value syntax.Expr, changes bool) {
+// newKey returns the one value that a write assigns to a target's shard key, if nothing else can change that.
+func (s *statement) newKey(w *write, target *source) (value syntax.Expr, known bool) {
 	key := ref{target, target.table.key}
-	if c := target.table.columns[key.column]; c.OnUpdate != "" || c.Computed {
-		return nil, len(w.set) > 0
-	}
 	for _, a := range w.set {
-		if !slices.ContainsFunc(a.Columns, func(c *syntax.Column) bool { return s.bindings[c].ref == key }) {
-			continue
-		}
-		if len(a.Columns) > 1 || changes {
-			return nil, true
-		}
-		if same, ok := s.refOf(a.Value); !ok || same != key {
-			value, changes = a.Value, true
+		if slices.ContainsFunc(a.Columns, func(c *syntax.Column) bool { return s.bindings[c].ref == key }) {
+			value, known = a.Value, value == nil && len(a.Columns) == 1
 		}
 	}
-	return value, changes
+	return value, known && len(target.table.def.Triggers) == 0
 }
 
 // refuseTriggers refuses a write whose triggers would see or change only one member's part of another table.
@@ -213,8 +211,8 @@ func (s *statement) refuseTriggers(t *table) error {
 // runs the user's text on its own rows, with whatever else that reads shipped to it first.
 func planWrite(s *statement, args Args, describe Describer) (*Plan, error) {
 	w := s.write
-	if len(w.targets) != 1 {
-		return nil, api.Unsupportedf("one statement that changes several tables across members: send a statement for each, in a transaction")
+	if len(w.targets) == 0 {
+		return nil, errEngineRejects
 	}
 	p, err := newPlanner(s, args, describe, nil)
 	if err != nil {
@@ -234,10 +232,10 @@ func planWrite(s *statement, args Args, describe Describer) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t.placement == replicated && t.holders.Len() > 1 {
-		if err := p.refuseDivergence(w, t); err != nil {
-			return nil, err
-		}
+	if slices.ContainsFunc(w.targets[1:], func(other *source) bool {
+		return !at.local[other] && (t.isSplit() || other.table.holders != t.holders || other.table.isSplit())
+	}) {
+		return nil, errSeveralTargets
 	}
 	if at.local == nil {
 		at.local = map[*source]bool{}
@@ -275,15 +273,6 @@ func (p *planner) completeWrite(at *site) error {
 // changeSite returns where an UPDATE or DELETE of a split table runs.
 func (p *planner) changeSite(w *write, target *source) (*site, error) {
 	t := target.table
-	if t.sharder != nil {
-		if _, changes := p.keyChange(w, target); changes {
-			return nil, api.Unsupportedf("a change of shard key %q of table %q that may move rows to another member: "+
-				"delete the rows and insert them again, in a transaction", t.columns[t.key].Name, t)
-		}
-	}
-	if w.limited {
-		return nil, api.Unsupportedf("LIMIT in a write to table %q on several members: select the keys first, or name one shard key", t)
-	}
 	at := p.splitBy(w.query.block, target)
 	if at == nil {
 		return nil, api.Unsupportedf("a write to table %q on the outer side of a join across members: use a subquery", t)
@@ -291,38 +280,8 @@ func (p *planner) changeSite(w *write, target *source) (*site, error) {
 	return at, nil
 }
 
-// refuseDivergence refuses a write that each copy of a replicated table might carry out differently.
-func (p *planner) refuseDivergence(w *write, t *table) error {
-	refuse := func(what string) error {
-		return api.Unsupportedf("%s in a write to replicated table %q, whose copies could then differ: pass the values as arguments", what, t)
-	}
-	for _, c := range p.calls {
-		if c.volatile {
-			return refuse(c.name + "()")
-		}
-	}
-	if w.limited || slices.ContainsFunc(p.queries, func(q *query) bool { return q.limit != nil && len(q.orderBy) == 0 }) {
-		return refuse("LIMIT")
-	}
-	insert, inserts := w.node.(*syntax.Insert)
-	for i, c := range t.columns {
-		defaulted := inserts && p.leavesToDefault(insert, t, i)
-		for _, a := range w.set {
-			_, isDefault := a.Value.(*syntax.Default)
-			defaulted = defaulted || (isDefault && p.bindings[a.Columns[0]].column == i)
-		}
-		switch {
-		case defaulted && c.AutoIncrement && !p.traits().RepeatsIDs:
-			return refuse("a generated id for column " + c.Name)
-		case defaulted && !c.AutoIncrement && p.varies(c.Default):
-			return refuse("the default of column " + c.Name)
-		case c.OnUpdate != "" && len(w.set) > 0 &&
-			!slices.ContainsFunc(w.set, func(a *syntax.Assignment) bool { return p.bindings[a.Columns[0]].column == i }):
-			return refuse("ON UPDATE of column " + c.Name)
-		}
-	}
-	return nil
-}
+var errSeveralTargets = api.Unsupportedf("one statement that changes several tables whose rows or keys are on different members: " +
+	"send a statement for each, in a transaction")
 
 // varies reports whether an expression from the catalog may have different values on different members.
 func (s *statement) varies(expr string) bool {

@@ -37,6 +37,7 @@ type Rules struct {
 
 	tables    map[tableName]Rule
 	colocated map[string]bool
+	unchecked map[[2]string]bool
 }
 
 type tableName struct{ namespace, table string }
@@ -79,4 +80,23 @@ func (r *Rules) Colocate(table string) {
 // Colocated reports whether Colocate covers the table.
 func (r *Rules) Colocated(table string) bool {
 	return r.colocated[AllTables] || r.colocated[strings.ToLower(table)]
+}
+
+// Uncheck declares that the application keeps a key itself. The key is a name, or columns joined by +.
+// It returns false if that was declared already.
+func (r *Rules) Uncheck(table, key string) bool {
+	if r.Unchecked(table, key, nil) {
+		return false
+	}
+	if r.unchecked == nil {
+		r.unchecked = map[[2]string]bool{}
+	}
+	r.unchecked[[2]string{strings.ToLower(table), strings.ToLower(key)}] = true
+	return true
+}
+
+// Unchecked reports whether Uncheck covers the key with that name and those columns.
+func (r *Rules) Unchecked(table, name string, columns []string) bool {
+	table = strings.ToLower(table)
+	return r.unchecked[[2]string{table, strings.ToLower(name)}] || r.unchecked[[2]string{table, strings.ToLower(strings.Join(columns, "+"))}]
 }

@@ -34,6 +34,9 @@ type transaction struct {
 	// settings holds those made in the transaction that its end may undo.
 	settings []setting
 
+	// keyLocks counts the keys that it has locked across members.
+	keyLocks int
+
 	// aborted is PostgreSQL's state after a failure, which ROLLBACK TO can end.
 	aborted bool
 	// doomed is why the transaction can only be rolled back.

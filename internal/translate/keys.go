@@ -66,3 +66,6 @@ func among(c Column, carried []driver.Value) condition {
 	}
 	return notNull(c).loosely()
 }
+
+// MatchesExactly reports whether WriteKeys keeps no other rows than those it is asked for.
+func MatchesExactly(c Column) bool { return comparesAsStored(c) }

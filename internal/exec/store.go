@@ -1,0 +1,205 @@
+package exec
+
+import (
+	"database/sql/driver"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/federate/federate/internal/api"
+	"github.com/federate/federate/internal/dialect"
+	"github.com/federate/federate/internal/member"
+	"github.com/federate/federate/internal/plan"
+	"github.com/federate/federate/internal/route"
+	"github.com/federate/federate/internal/session"
+	"github.com/federate/federate/merge"
+)
+
+// store is one attempt at a plan.Procedure.
+type store struct {
+	*execution
+	writing *session.Writing
+	// types are those of RETURNING.
+	types   []member.ColumnType
+	written route.Set
+}
+
+const (
+	// maxAttempts is how often a write starts again for rows that changed under it.
+	maxAttempts = 4
+	// maxNesting is how deeply cascades may set off others.
+	maxNesting = 1000
+	// serverLockWait stands in for lockTimeout where that is off. It is InnoDB's default.
+	serverLockWait = 50 * time.Second
+)
+
+// perform runs a write of several steps, again from the start while it meets other writers' keys.
+func (c *Conn) perform(r *request, st *statement, p *plan.Plan) (outcome, error) {
+	if down := st.Reach().Intersect(r.down); !down.Empty() {
+		return outcome{}, r.causes[down.First()]
+	}
+	members := route.FirstN(c.members.Len())
+	if p.Write.Kind != plan.RowWrite {
+		members = st.Reach()
+	}
+	began := time.Now()
+	for attempt := 0; ; {
+		s := &store{execution: c.newExecution(r, p, looker{})}
+		s.run.Attempt = attempt
+		var done plan.Outcome
+		start := time.Now()
+		err := c.session.Write(r.ctx, writeKinds[p.Write.Kind], members, func(w *session.Writing) (err error) {
+			if s.writing, s.asker = w, (looker{w}); p.Write.Procedure.Repeats() || r.depth == 0 && c.mayYield() {
+				w.MakeUndoable()
+			}
+			if err = s.check(p); err == nil {
+				done, err = p.Write.Procedure.Perform(s.run, s)
+			}
+			return err
+		})
+		var again *plan.Again
+		switch {
+		case err == nil:
+			c.noteWrite(st, s.written)
+			if st.Inserts && done.Last != nil || st.Inserts && len(done.Rows) > 0 {
+				c.precedents[plan.LastInsert] = route.Only(done.LastMember)
+			}
+			c.report(r, s.written, route.Set{})
+			return outcome{result: result{affected: done.Affected, last: done.Last}, rows: bufferedRows(s.types, done.Rows)}, nil
+		case errors.Is(err, errKeyBusy) && r.depth > 0:
+			return outcome{}, err // only the outermost statement can give up all its locks
+		case errors.Is(err, errKeyBusy):
+			if err = c.yield(r, began, start); err == nil {
+				continue
+			}
+		case errors.As(err, &again):
+			if attempt++; attempt < maxAttempts {
+				continue
+			}
+			err = again.Otherwise
+		}
+		if err = c.asEngineError(err); !errors.Is(err, api.ErrUnsupported) {
+			c.session.Fail(err)
+		}
+		return outcome{}, err
+	}
+}
+
+// yield waits a while for another transaction, or reports that the statement has waited long enough.
+func (c *Conn) yield(r *request, began, lastAttempt time.Time) error {
+	limit := c.members.LockTimeout()
+	if limit == 0 {
+		limit = serverLockWait
+	}
+	waited := time.Since(began)
+	if waited > limit {
+		return member.LockTimeout.Error(c.engine(), "Lock wait timeout exceeded; try restarting transaction")
+	}
+	// Two writers that each gave way must not start again together.
+	pause := time.NewTimer(rand.N(2*time.Since(lastAttempt) + min(waited, 200*time.Millisecond) + 1)) //nolint:gosec // no secret
+	defer pause.Stop()
+	select {
+	case <-pause.C:
+		return nil
+	case <-r.ctx.Done():
+		return r.ctx.Err()
+	}
+}
+
+func (s *store) Load(in *plan.Input) error { return s.load(in) }
+
+func (s *store) Read(step plan.Step) ([][]driver.Value, error) {
+	rows, _, err := s.collect(step, "rows to write")
+	return rows, err
+}
+
+// Look asks one member at a time: locks, not a common snapshot, make the answers fit together.
+func (s *store) Look(requests []plan.Request) ([][][]driver.Value, error) {
+	answers := make([][][]driver.Value, len(requests))
+	for i, r := range requests {
+		var err error
+		if answers[i], err = s.look(r.Member, r.Statement); err != nil {
+			return nil, err
+		}
+	}
+	return answers, nil
+}
+
+func (s *store) look(m int, st dialect.Statement) ([][]driver.Value, error) {
+	return rowsOf(s.writing.Look(requestsOf(m, st), s.budget))
+}
+
+// aside runs a query outside the transaction, where it sees all that is committed and keeps no lock.
+func (s *store) aside(m int, statements ...dialect.Statement) (rows [][]driver.Value, err error) {
+	conn, err := s.session.Side(s.request.ctx, m)
+	for i := 0; err == nil && i < len(statements); i++ {
+		var result member.Rows
+		if result, err = conn.Query(s.request.ctx, statements[i]); err == nil {
+			rows, err = merge.Collect(result, "keys", nil)
+		}
+	}
+	return rows, s.named(m, err)
+}
+
+// named says which member's side connection was lost.
+func (s *store) named(m int, err error) error {
+	if _, lost := err.(*member.ConnError); lost { //nolint:errorlint // a wrapped one names its member already
+		return &api.MemberError{Member: s.federation.Names[m], Step: "keep keys", Unavailable: true, Err: err}
+	}
+	return err
+}
+
+func (s *store) Send(requests []plan.Request, returning bool) ([]plan.Outcome, error) {
+	own := make([]session.Request, len(requests))
+	done := make([]plan.Outcome, len(requests))
+	for i, r := range requests {
+		own[i], done[i].LastMember, s.written = session.Request(r), r.Member, s.written.With(r.Member)
+	}
+	if returning && s.request.wantsRows {
+		answers, err := s.writing.Query(own, s.budget)
+		for i, a := range answers {
+			done[i].Affected, done[i].Rows, s.types = int64(len(a.Rows)), a.Rows, a.Types
+		}
+		return done, err
+	}
+	results, err := s.writing.Exec(own)
+	for i, r := range results {
+		done[i].Affected, _ = r.RowsAffected() // none, where the driver has no count
+		done[i].Last = r
+	}
+	return done, err
+}
+
+func (s *store) nested(st dialect.Statement, plain, wantsRows bool) (out outcome, rows [][]driver.Value, err error) {
+	if s.request.depth == maxNesting {
+		return out, nil, api.Unsupportedf("foreign keys that cascade more than %d deep across members: delete the children first", maxNesting)
+	}
+	precedents := s.precedents
+	defer func() { s.precedents = precedents }()
+	out, err = s.Conn.run(&request{
+		ctx: s.request.ctx, call: api.Call{Off: s.request.call.Off}, sql: st.SQL, args: st.Args, wantsRows: wantsRows, plain: plain, depth: s.request.depth + 1,
+	})
+	if err == nil && wantsRows {
+		rows, err = merge.Collect(widthOf{out.rows, len(out.rows.Types())}, "rows to write", s.budget)
+	}
+	return out, rows, err
+}
+
+func (s *store) Run(st dialect.Statement, plain, returning bool) (done plan.Outcome, err error) {
+	returning = returning && s.request.wantsRows
+	out, rows, err := s.nested(st, plain, returning)
+	switch {
+	case err != nil:
+	case returning:
+		done.Affected, done.Rows, s.types = int64(len(rows)), rows, out.rows.Types()
+	default:
+		done.Last = out.result
+		done.Affected, _ = out.result.RowsAffected() // none, where the driver has no count
+	}
+	return done, err
+}
+
+func (s *store) Query(st dialect.Statement) ([][]driver.Value, error) {
+	_, rows, err := s.nested(st, false, true)
+	return rows, err
+}

@@ -1,0 +1,129 @@
+package plan
+
+import (
+	"fmt"
+
+	"github.com/federate/federate/internal/catalog"
+)
+
+// redefinition is DDL with what goes before and after it, for the keys and ids that are ours.
+type redefinition struct {
+	asks      []*Ask
+	keyChecks []keyCheck
+	// emptied has tables whose rows are deleted first.
+	emptied []*table
+	// added and dropped change the table of kept keys. dropped has their ids.
+	added   []catalog.KeptKey
+	dropped []string
+	// restarted names the tables whose ids start again.
+	restarted []string
+}
+
+// keyCheck fails DDL if its query, on the federation, has a row. Without a query it always does.
+type keyCheck struct {
+	violation Violation
+	query     template
+	// switchable means that it holds only while foreign keys are on.
+	switchable bool
+}
+
+func (*redefinition) Repeats() bool { return false }
+
+func (r *redefinition) describe(e *explainer) {
+	for _, check := range r.keyChecks {
+		e.node(fmt.Sprintf("check key %q of table %q across members", check.violation.Name, check.violation.Table))
+	}
+	for _, ask := range r.asks {
+		ask.explain(e)
+	}
+	if len(r.added)+len(r.dropped) > 0 {
+		e.node("note the foreign keys in " + catalog.KeyTable)
+	}
+}
+
+func (r *redefinition) Perform(run *Run, db Store) (out Outcome, err error) {
+	j := &job{run: run, db: db}
+	if err := r.check(j); err != nil {
+		return out, err
+	}
+	done, err := sendAsks(run, db, r.asks)
+	if err != nil {
+		return out, err
+	}
+	if len(done) > 0 {
+		out = done[0]
+	}
+	if err := r.store(j); err != nil {
+		return out, err
+	}
+	for _, name := range r.restarted {
+		if err := db.Restart(name); err != nil {
+			return out, err
+		}
+	}
+	return out, nil
+}
+
+func (r *redefinition) check(j *job) error {
+	if len(r.keyChecks)+len(r.emptied) == 0 {
+		return nil
+	}
+	home := j.run.env.Rules.Home
+	on, err := j.db.ChecksReferences(home)
+	if err != nil {
+		return err
+	}
+	for _, check := range r.keyChecks {
+		if check.switchable && !on {
+			continue
+		}
+		if check.query == nil {
+			return &check.violation
+		}
+		request, err := j.request(home, check.query)
+		if err != nil {
+			return err
+		}
+		rows, err := j.db.Query(request.Statement)
+		if err != nil {
+			return err
+		}
+		if len(rows) > 0 {
+			check.violation.Values = rows[0]
+			return &check.violation
+		}
+	}
+	for i := 0; on && err == nil && i < len(r.emptied); i++ {
+		err = j.cascade(template{text("DELETE FROM "), logicalName(r.emptied[i])})
+	}
+	return err
+}
+
+// store gives every member of the dialect the keys, so that a write needs no other member to know them.
+func (r *redefinition) store(j *job) error {
+	if len(r.added)+len(r.dropped) == 0 {
+		return nil
+	}
+	env := j.run.env
+	tables, rows := j.script(), j.script()
+	for m := range env.native().All() {
+		if !env.Catalog.Member(m).Schema.HasKeyTable() {
+			tables.add(m, template{text("CREATE TABLE IF NOT EXISTS " + catalog.KeyTable + " (id CHAR(16) NOT NULL PRIMARY KEY, definition TEXT NOT NULL)")})
+		}
+		remove := func(id string) {
+			rows.add(m, template{text("DELETE FROM " + catalog.KeyTable + " WHERE id = "), bound{id}})
+		}
+		for _, id := range r.dropped {
+			remove(id)
+		}
+		for _, key := range r.added {
+			remove(key.ID())
+			rows.add(m, template{text("INSERT INTO " + catalog.KeyTable + " (id, definition) VALUES ("), bound{key.ID()}, text(", "), bound{key.Encode()}, text(")")})
+		}
+	}
+	_, err := tables.send(false)
+	if err == nil {
+		_, err = rows.send(false)
+	}
+	return err
+}

@@ -1,0 +1,26 @@
+package session
+
+import "time"
+
+// MakeUndoable lets the statement fail without aborting the transaction, so that it can be tried again.
+// The caller then reports a failure that stands through Fail.
+func (w *Writing) MakeUndoable() {
+	if !w.own && w.savepoint < 0 {
+		w.savepoint = w.tx.push("")
+	}
+}
+
+// KeepsSnapshot reports whether the reads of a member that has joined miss what others commit from now on.
+func (w *Writing) KeepsSnapshot(i int) (bool, error) {
+	v, err := w.session.links[i].view(w.ctx)
+	return v == fixedView, w.session.federation.explain(i, "read the isolation level", err)
+}
+
+// CountKeyLocks adds to the locks on single keys that the transaction has taken, and returns their number.
+func (w *Writing) CountKeyLocks(more int) int {
+	w.tx.keyLocks += more
+	return w.tx.keyLocks
+}
+
+// LockTimeout is the longest wait for a lock in a transaction that spans members, or zero.
+func (f *Federation) LockTimeout() time.Duration { return f.options.LockTimeout }
