@@ -49,6 +49,8 @@ type preparer interface {
 type traits struct {
 	// replays marks an engine that cannot prepare, and whose writes can be repeated instead.
 	replays bool
+	// showsEarly marks an engine that shows a commit to others before that is on disk.
+	showsEarly bool
 	// setUpSpare runs once on each connection of our own, and begin starts a transaction there.
 	// Together they give READ COMMITTED and a short wait for locks.
 	setUpSpare []string

@@ -16,6 +16,7 @@ var MySQL Engine = mysqlEngine{}
 type mysqlEngine struct{}
 
 var mysqlTraits = traits{
+	showsEarly: true,
 	setUpSpare: []string{
 		"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
 		"SET SESSION innodb_lock_wait_timeout = 1, SESSION lock_wait_timeout = 2",

@@ -138,7 +138,10 @@ func resolveBranch(ctx context.Context, surveys []*survey, v *survey, b prepared
 // askPoint asks the member with the given id, and any copy of it, since only one of them may hold the decision.
 func askPoint(ctx context.Context, surveys []*survey, txn, point string) (Outcome, error) {
 	// A marker that is committed anywhere follows the decision. It answers even if the point is down, or too busy to fence.
-	if slices.ContainsFunc(surveys, func(v *survey) bool { return v.ledger != nil && v.ledger.has(txn) }) {
+	settled := func(v *survey) bool {
+		return v.ledger != nil && v.ledger.has(txn) && (v.ledger.id != point || !v.Engine.traits().showsEarly)
+	}
+	if slices.ContainsFunc(surveys, settled) {
 		return Committed, nil
 	}
 	outcome, missing := Undecided, errors.New("the member that decides it is not in this DSN")
@@ -191,7 +194,23 @@ func (s *site) fence(ctx context.Context, txn string) (outcome Outcome, err erro
 		}
 		return err
 	})
+	if outcome == Committed && s.Engine.traits().showsEarly {
+		if err := s.flush(ctx); err != nil {
+			return Undecided, err
+		}
+	}
 	return outcome, err
+}
+
+// flush returns once every commit that the member has shown is on disk, so that no crash can take back
+// one that others have followed. The log is written in order, so a commit of our own is enough.
+func (s *site) flush(ctx context.Context) error {
+	return s.with(ctx, "flush the log", func(conn Conn) error {
+		table, id := s.place.Load().outcomes(), "'"+newTxnID()+"'"
+		return s.inTx(ctx, conn, func() error {
+			return execAll(ctx, conn, "INSERT INTO "+table+" (id) VALUES ("+id+")", "DELETE FROM "+table+" WHERE id = "+id)
+		})
+	})
 }
 
 // finish ends a prepared branch from a connection of our own, and reports whether it was gone already.

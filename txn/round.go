@@ -281,7 +281,11 @@ func (p *party) finishPrepared(ctx context.Context, commit bool) error {
 	defer cancel()
 	branch := prepared{name: p.marker.branch, txn: p.marker.txn, point: p.marker.point}
 	for delay := 5 * time.Millisecond; ; delay *= 2 {
-		_, err = p.site.finish(ctx, p.ledger.id, branch, commit)
+		var gone bool
+		if gone, err = p.site.finish(ctx, p.ledger.id, branch, commit); gone && commit && p.site.Engine.traits().showsEarly {
+			// The decision is about to be cleared away, so the branch must not come back after a crash.
+			err = p.site.flush(ctx)
+		}
 		if err == nil || errors.Is(err, api.ErrUnavailable) || sleep(ctx, delay) != nil {
 			break
 		}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/federate/federate"
+	"github.com/federate/federate/internal/testdb"
 )
 
 // The file that decides is busy with another writer, which must not make its decision unknown.
@@ -63,5 +64,28 @@ func TestRecoveryReportsOnlyWhatItEnded(t *testing.T) {
 	committer.committer(inTransaction).do(t, order{Verb: openVerb, DSN: committer.dsn})
 	if answer := resume(); answer.Finished != 0 {
 		t.Errorf("recovery claims to have ended %d transactions", answer.Finished)
+	}
+}
+
+// InnoDB shows a commit while its log is still being written. Putting off the write stands in for a slow disk.
+func TestDecisionThatIsNotYetDurable(t *testing.T) {
+	t.Parallel()
+	server := testdb.StartPrivate(t, testdb.MySQL)
+	r := newRig(t, newBank(t, onMySQL, server.New(t)))
+	r.bare[0].SetMaxIdleConns(0)
+	tr := between(5, 0, 1)
+	at := r.lastCommit(tr)
+	r.settle(t)
+	before := r.holdings(t)
+	run(t, r.bare[0], "SET GLOBAL innodb_flush_log_at_timeout = 2700, GLOBAL innodb_flush_log_at_trx_commit = 0")
+	r.inflict(r.committer(inTransaction), order{Verb: writeVerb, Transfer: tr}, at, killedBefore)
+	r.awaitDisconnect(t)
+	run(t, r.bare[0], "SET GLOBAL innodb_flush_log_at_trx_commit = 1")
+	// Unlike Recover, a reader folds nothing, which would write the log too.
+	must(t, totals[0](t.Context(), r.open(t)))
+	server.Kill(t)
+	server.Restart(t)
+	if !r.wholeOrAbsent(before, tr) {
+		t.Error("a write that was read is absent")
 	}
 }
