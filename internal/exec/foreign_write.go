@@ -46,6 +46,9 @@ func (c *Conn) writeForeign(r *request, st *statement, p *plan.Plan) (out outcom
 					return err
 				}
 			}
+			if err := w.passGate(writing, p.Write, w.members); err != nil {
+				return err
+			}
 			out, err = w.send(writing)
 			return err
 		})

@@ -37,6 +37,9 @@ func (c *Conn) write(r *request, st *statement, p *plan.Plan) (out outcome, err 
 					return err
 				}
 			}
+			if err := x.passGate(w, p.Write, membersOf(requests)); err != nil {
+				return err
+			}
 			out, err = x.send(w, p.Write, requests)
 			return err
 		})

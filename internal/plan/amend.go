@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,6 +41,8 @@ type amendment struct {
 	returnsFirst bool
 	// joins means that where is needed even when the rows are known.
 	joins bool
+	// byValue means that each row is updated by a statement that gives its new values.
+	byValue bool
 	// alias and from name the table in the statements that move rows.
 	alias, from template
 	// movedReturn is why RETURNING cannot be given for a row that moves, if it cannot.
@@ -72,9 +75,9 @@ func (p *planner) planAmendment(d *duties, at *site) (*amendment, error) {
 	}
 	where := w.query.block.where
 	switch {
-	case !t.foreign.Empty() && (a.key == nil || a.joins && !deletes || p.write.query.with != nil && !deletes):
-		return nil, api.Unsupportedf("a write that bears on a key of table %q, on member %q of another engine, with a join, WITH or no primary key: "+
-			"select the values first, or use OnMember", t, p.Names[t.foreign.First()])
+	case !t.foreign.Empty() && a.key == nil:
+		return nil, api.Unsupportedf("a write that bears on a key of table %q, which has no primary key and is on member %q of another engine: "+
+			"add one, or use OnMember", t, p.Names[t.foreign.First()])
 	case resolution == "REPLACE" || a.ignores && d.moves:
 		return nil, api.Unsupportedf("%s in an UPDATE of a key of table %q that spans members: leave it out", resolution, t)
 	case (a.key == nil || a.joins) && where != nil && p.isVolatile(where):
@@ -116,6 +119,9 @@ func (a *amendment) planValues(p *planner) ([]template, error) {
 	values, volatile, unknown := p.newValues(a.target)
 	if _, assigns := values[t.key]; a.moves && assigns && len(unknown) == 0 {
 		a.premoves, a.movesAll, wanted = true, slices.Contains(volatile, t.key), allOfColumns(t)
+	}
+	if a.byValue = !t.foreign.Empty() && (len(p.sources) > 1 || p.write.query.with != nil); a.byValue {
+		wanted = slices.Concat(wanted, slices.Collect(maps.Keys(values)), unknown)
 	}
 	var exprs []template
 	for _, column := range slices.Compact(slices.Sorted(slices.Values(wanted))) {
@@ -202,12 +208,12 @@ func (p *planner) valueAfter(e syntax.Expr, target *source, earlier map[int]temp
 	return value
 }
 
-func (p *planner) defaultOf(t *table, column int) text {
+func (s *statement) defaultOf(t *table, column int) text {
 	switch c := t.columns[column]; {
 	case c.Default != "":
 		return text(c.Default)
-	case c.AutoIncrement && p.writeTraits().Sequences:
-		return text("nextval(" + p.sequenceOf(t, column) + ")")
+	case c.AutoIncrement && s.writeTraits().Sequences:
+		return text("nextval(" + s.sequenceOf(t, column) + ")")
 	}
 	return "NULL"
 }
@@ -318,7 +324,7 @@ func (a *amendment) planPage(p *planner, at *site, items *[]template, order []*s
 	return page, keys, compose(rest, text(" LIMIT "), pageEnd{page}), nil
 }
 
-func (a *amendment) Repeats() bool { return a.key == nil || a.query != nil }
+func (a *amendment) Repeats() bool { return a.key == nil || a.query != nil || a.moves }
 
 func (a *amendment) describe(e *explainer) {
 	if a.pick != nil {

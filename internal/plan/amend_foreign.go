@@ -8,11 +8,7 @@ import "slices"
 // pickTranslated returns the values that a.pick would, less the member.
 func (a *amendment) pickTranslated(j *job) ([]tuple, error) {
 	t := a.table
-	request, err := j.request(j.run.env.Rules.Home, a.query)
-	if err != nil {
-		return nil, err
-	}
-	picked, err := j.db.Query(request.Statement)
+	picked, err := j.query(a.query)
 	if err != nil {
 		return nil, err
 	}
@@ -57,32 +53,26 @@ func (a *amendment) runOn(j *job, rows []tuple, head, tail template) (out Outcom
 		conditions = append(conditions, listed(t, a.key, lists))
 	}
 	for _, where := range conditions {
-		if err := j.runPlain(&out, compose(head, text(" WHERE "), where, tail), tail != nil); err != nil {
+		if err := j.runNested(&out, compose(head, text(" WHERE "), where, tail), true, tail != nil); err != nil {
 			return out, err
 		}
 	}
 	return out, nil
 }
 
-// runPlain runs a statement on the federation without its duties, and adds what it did to out.
-func (j *job) runPlain(out *Outcome, sql template, returning bool) error {
-	st, err := j.run.render(sql, j.run.env.Rules.Home)
-	if err != nil {
-		return err
-	}
-	own, err := j.db.Run(st, true, returning)
-	if out.Affected, out.Rows = out.Affected+own.Affected, append(out.Rows, own.Rows...); own.Last != nil {
-		out.Last = own.Last
-	}
-	return err
-}
-
 func (a *amendment) writeTranslated(j *job, rows *passage) (out Outcome, err error) {
-	head := a.head
-	if a.deletes {
-		head = compose(text("DELETE FROM "), a.from)
+	switch staying := rows.staying.all(); {
+	case a.deletes, a.byValue && len(staying) == 0: // without rows, it only names the columns of RETURNING
+		out, err = a.runOn(j, staying, compose(text("DELETE FROM "), a.from), a.tail)
+	case a.byValue:
+		out, err = a.updateByValue(j, staying, rows.updated)
+	default:
+		out, err = a.runOn(j, staying, a.head, a.tail)
 	}
-	if out, err = a.runOn(j, rows.staying.all(), head, a.tail); err != nil || len(rows.leaving) == 0 {
+	if err != nil || len(rows.leaving) == 0 {
+		return out, err
+	}
+	if err := j.closeGate(membersOf(rows.arriving)); err != nil {
 		return out, err
 	}
 	if err := j.mayMove(rows.leaving); err != nil {
@@ -93,10 +83,25 @@ func (a *amendment) writeTranslated(j *job, rows *passage) (out Outcome, err err
 	}
 	for m := range a.table.holders.All() {
 		for _, sql := range j.insertsOf(rows.arriving[m], logicalName(a.table), a.alias, a.tail) {
-			if err := j.runPlain(&out, asArguments(sql), a.returns); err != nil {
+			if err := j.runNested(&out, asArguments(sql), true, a.returns); err != nil {
 				return out, err
 			}
 		}
+	}
+	return out, nil
+}
+
+func (a *amendment) updateByValue(j *job, rows []tuple, next [][]piece) (out Outcome, err error) {
+	for i := range rows {
+		sets := make([]template, len(a.sets))
+		for k, column := range a.sets {
+			sets[k] = asArguments(template{columnOf(a.table, column), text(" = "), next[i][column]})
+		}
+		own, err := a.runOn(j, rows[i:i+1], compose(text("UPDATE "), a.from, text(" SET "), joined(sets, ", ")), a.tail)
+		if err != nil {
+			return out, err
+		}
+		out.Affected, out.Rows, out.Last = out.Affected+own.Affected, append(out.Rows, own.Rows...), own.Last
 	}
 	return out, nil
 }
@@ -127,11 +132,7 @@ func (j *job) findTranslated(finders [][]int, written map[int][][]piece) (images
 					items[i] = wrapped(carrier(j.run.env.dialect(), part.typ), template{part.on(t)})
 				}
 				sql := compose(text("SELECT "), joined(items, ", "), text(" FROM "), logicalName(t), text(" WHERE "), listed(t, columns, lists))
-				request, err := j.request(j.run.env.Rules.Home, asArguments(sql))
-				if err != nil {
-					return nil, err
-				}
-				rows, err := j.db.Query(request.Statement)
+				rows, err := j.query(asArguments(sql))
 				if err != nil {
 					return nil, err
 				}

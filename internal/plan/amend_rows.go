@@ -84,6 +84,8 @@ type passage struct {
 	staying, leaving images
 	// arriving has the new values of the rows that leave, and written those of all rows, by their new members.
 	arriving, written map[int][][]piece
+	// updated has those of the rows that stay.
+	updated [][]piece
 }
 
 func (a *amendment) sortRows(before, after images) (*passage, error) {
@@ -107,7 +109,7 @@ func (a *amendment) sortRows(before, after images) (*passage, error) {
 			if all || owner != m {
 				s.leaving[m], s.arriving[owner] = append(s.leaving[m], before[m][i]), append(s.arriving[owner], next)
 			} else {
-				s.staying[m] = append(s.staying[m], before[m][i])
+				s.staying[m], s.updated = append(s.staying[m], before[m][i]), append(s.updated, next)
 			}
 		}
 	}
@@ -123,6 +125,13 @@ func (a *amendment) sortRows(before, after images) (*passage, error) {
 func (a *amendment) Perform(run *Run, db Store) (out Outcome, err error) {
 	j, err := (&job{duties: a.duties, run: run, db: db, ignores: a.ignores}).switchedOff()
 	if err != nil {
+		return out, err
+	}
+	members := a.table.holders
+	if a.picks != nil {
+		members = a.picks.Reach(run.Args)
+	}
+	if err := j.enterGate(members); err != nil {
 		return out, err
 	}
 	before, after, err := a.pickRows(j)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/federate/federate/internal/api"
+	"github.com/federate/federate/internal/route"
 	"github.com/federate/federate/internal/syntax"
 )
 
@@ -19,6 +20,8 @@ type conflicts struct {
 	spans, replaces, updates bool
 	// follows means that the row that is updated always takes the new row's shard key, and so can move before the update.
 	follows bool
+	// These are parts of the statements that stand in for the user's where the table has foreign members.
+	target, update, condition template
 }
 
 func (p *planner) planConflicts(n *insertion) (*conflicts, error) {
@@ -27,16 +30,16 @@ func (p *planner) planConflicts(n *insertion) (*conflicts, error) {
 	if len(node.Upserts) == 0 && !c.replaces && node.Resolution != "IGNORE" {
 		return nil, nil
 	}
-	if !t.foreign.Empty() {
-		return nil, api.Unsupportedf("resolving a conflict in table %q on member %q, whose engine is not the home member's: "+
-			"UPDATE first, and INSERT if no row matched", t, p.Names[t.foreign.First()])
-	}
 	c.keys = p.arbiters(node, t)
 	for _, key := range c.keys {
 		if c.spans = c.spans || key.spans; key.parts == nil || key.NullsEqual ||
 			slices.ContainsFunc(key.columns, func(column int) bool { return t.columns[column].Computed }) {
 			return nil, api.Unsupportedf("resolving a conflict on index %q of table %q across members: UPDATE first, and INSERT if no row matched", key.Name, t)
 		}
+	}
+	if !t.foreign.Empty() {
+		c.target = p.print(node.Table)
+		return c, c.planTranslated(p)
 	}
 	if !c.updates {
 		return c, nil
@@ -205,6 +208,12 @@ func (c *conflicts) locate(j *job, entries []*entry) (clashes map[int][]*entry, 
 
 // resolve inserts the rows together if none can bear on another, and otherwise one by one.
 func (c *conflicts) resolve(j *job, entries []*entry) (out Outcome, err error) {
+	if c.target != nil {
+		return c.resolveTranslated(j, entries)
+	}
+	if err := j.enterGate(route.Set{}); err != nil {
+		return out, err
+	}
 	together := j.run.Attempt == 0 || c.writeTraits().UpdatesOnce && c.updates || len(entries) == 0
 	var clashes map[int][]*entry
 	if together {
@@ -270,6 +279,11 @@ func (c *conflicts) write(j *job, entries []*entry, clashes map[int][]*entry) (o
 	if c.writeTraits().CountsConflicts {
 		if out.Affected += extra; moved {
 			out.Affected = 2 // there was one row, and its update changed the shard key at least
+			for _, row := range changed.before.all() {
+				if id, ok := wholeNumber(row[max(c.id, 0)]); ok && c.id >= 0 {
+					out.Last = generatedID(id)
+				}
+			}
 		}
 	}
 	if !j.any() {

@@ -35,6 +35,8 @@ type insertion struct {
 	conflicts *conflicts
 	// The statement is head, the columns, overriding, the rows and tail.
 	head, tail template
+	// returning is the end of tail.
+	returning template
 }
 
 // certainty is how much must be known of a value before it is stored.
@@ -116,6 +118,9 @@ func (p *planner) planInsertion(d *duties, node *syntax.Insert, at *site) (*inse
 		start = p.src.TokensIn(syntax.Span{Start: node.With.End, End: node.End})[0].Start
 	}
 	n.head, n.tail = p.between(start, node.Table.End), compose(text(" "), p.print(tail))
+	if len(node.Returning) > 0 {
+		n.returning = compose(text(" "), p.between(p.keywordBefore(node.Returning[0], 1), node.End))
+	}
 	n.inputs = append(n.inputs, n.tail.inputs()...)
 	return n, err
 }

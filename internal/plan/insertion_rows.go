@@ -316,8 +316,12 @@ func (n *insertion) sendTranslated(j *job, entries []*entry) (out Outcome, err e
 	for i := range rows {
 		rows[i] = i
 	}
+	if len(rows) == 0 && len(n.node.Returning) > 0 { // only for the names of its columns
+		err = j.runNested(&out, compose(text("DELETE FROM "), logicalName(n.table), text(" WHERE 1 = 0 "), n.returning), true, true)
+		return out, err
+	}
 	for _, batch := range batchesOf(rows, func(i int) []piece { return entries[i].pieces }) {
-		if err := j.runPlain(&out, asArguments(compose(n.statementFor(entries, batch)...)), len(n.node.Returning) > 0); err != nil {
+		if err := j.runNested(&out, asArguments(compose(n.statementFor(entries, batch)...)), true, len(n.node.Returning) > 0); err != nil {
 			return out, err
 		}
 	}

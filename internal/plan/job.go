@@ -48,6 +48,31 @@ func (j *job) request(member int, sql template) (Request, error) {
 	return Request{member, st}, err
 }
 
+// runNested runs a statement on the federation, and adds what it did to out. With plain it has no duties of its own.
+func (j *job) runNested(out *Outcome, sql template, plain, returning bool) error {
+	st, err := j.run.render(sql, j.run.env.Rules.Home)
+	if err != nil {
+		return err
+	}
+	own, err := j.db.Run(st, plain, returning)
+	if out.Affected, out.Rows = out.Affected+own.Affected, append(out.Rows, own.Rows...); own.Last != nil {
+		out.Last = own.Last
+	}
+	return err
+}
+
+// cascade changes other rows by a statement on the federation.
+func (j *job) cascade(sql template) error { return j.runNested(&Outcome{}, sql, false, false) }
+
+// query reads the federation.
+func (j *job) query(sql template) ([]tuple, error) {
+	st, err := j.run.render(sql, j.run.env.Rules.Home)
+	if err != nil {
+		return nil, err
+	}
+	return j.db.Query(st)
+}
+
 // script collects requests, and the first error in making them.
 type script struct {
 	job      *job

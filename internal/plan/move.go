@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/federate/federate/internal/api"
+	"github.com/federate/federate/internal/route"
 )
 
 // mostBound is the most values that one INSERT of ours binds, and mostBytes about the most that they hold.
@@ -31,6 +32,38 @@ func (l *locator) moverOf(t *table) *mover {
 		m.obstacle = errMove(t, "its members differ in columns")
 	}
 	return m
+}
+
+// A write that visits several members in turn would miss a row that moves meanwhile: not yet on one, and no longer on
+// the other. So such a write first passes a gate on each, and a row is moved only to a member whose gate it has closed.
+
+// gate returns the name of a table's gate, or "" if its rows never move.
+func (t *table) gate() string {
+	if t.sharder == nil || !t.isSplit() {
+		return ""
+	}
+	return t.String() + " moves"
+}
+
+// enterGate passes the gates of the members that a write visits. One that found a gate in use before waits to close them all.
+func (j *job) enterGate(members route.Set) (err error) {
+	switch gate := j.table.gate(); {
+	case gate == "":
+	case j.moves && j.run.Attempt > 0:
+		_, err = j.db.Gate(j.table.holders, gate, CloseGate)
+	case members.Len() > 1:
+		_, err = j.db.Gate(members, gate, PassGate)
+	}
+	return err
+}
+
+// closeGate does not wait, since those who are past the gate may be waiting for the rows that it holds.
+func (j *job) closeGate(members route.Set) error {
+	closed, err := j.db.Gate(members, j.table.gate(), TryGate)
+	if err == nil && !closed {
+		return &Again{&Violation{Kind: ConcurrentChange}}
+	}
+	return err
 }
 
 func errMove(t *table, why string) error {
@@ -99,6 +132,9 @@ func (j *job) refuseChildren(r *reference, rows images) error {
 
 // putIn inserts rows on their members. The text of the statements ends with tail, and calls the table alias.
 func (j *job) putIn(rows map[int][][]piece, alias, tail template) ([]Outcome, error) {
+	if err := j.closeGate(membersOf(rows)); err != nil {
+		return nil, err
+	}
 	inserts := j.script()
 	for m := range j.table.holders.All() {
 		for _, sql := range j.insertsOf(rows[m], tableName{j.table}, alias, tail) {

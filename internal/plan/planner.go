@@ -50,6 +50,7 @@ func newPlanner(s *statement, args Args, describe Describer, leader *source) (*p
 		rewriter: newRewriter(s), args: args, describe: describe, leader: leader,
 		tenancy: s.findTenancy(), scans: map[*source]*scan{}, shipped: map[*source]*fetch{},
 	}
+	p.casts = s.argumentTypes()
 	p.estimate()
 	if err := p.hoist(); err != nil {
 		return nil, err
@@ -137,7 +138,11 @@ func numberedColumns(types []sqltype.Type) []dialect.Column {
 func (p *planner) describeSelect(members route.Set, exprs []template, rest template) ([]sqltype.Type, error) {
 	sql := compose(text("SELECT "), numbered(exprs), rest)
 	run := &Run{Args: p.args, env: p.Env}
-	return p.describe(members, func(member int) (dialect.Statement, error) { return run.render(sql, member) }, len(exprs))
+	types, err := p.describe(members, func(member int) (dialect.Statement, error) { return run.render(sql, member) }, len(exprs))
+	if slices.ContainsFunc(types, func(t sqltype.Type) bool { return strings.TrimSuffix(t.Name, "[]") == "record" }) {
+		return nil, errDeclined // a row of no declared type cannot be read back
+	}
+	return types, err
 }
 
 // typesOf returns the type of each of a block's expressions. With grouped they stand after its GROUP BY.
@@ -165,7 +170,8 @@ func (p *planner) typesOf(b *block, at *site, exprs []syntax.Expr, grouped bool)
 		}
 		rest = compose(rest, text(" GROUP BY "), joined(groups, ", "))
 	}
-	if windows := b.sel.Windows; grouped && len(windows) > 0 {
+	if grouped && len(b.sel.Windows) > 0 {
+		windows := b.sel.Windows
 		rest = compose(rest, text(" WINDOW "), p.between(windows[0].Start, windows[len(windows)-1].End))
 	}
 	described, err := p.describeSelect(at.reach(p.args), probes, rest)

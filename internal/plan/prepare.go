@@ -483,10 +483,8 @@ func planGeneral(s *statement, args Args, describe Describer) (*Plan, error) {
 	own := *s
 	own.locator = newLocator(s.Env)
 	s = &own
-	for _, q := range s.queries {
-		if slices.ContainsFunc(q.ctes, func(c *cte) bool { return c.write != nil }) {
-			return nil, api.Unsupportedf("a WITH clause that changes rows, in a statement that spans members: send each change as a statement of its own")
-		}
+	if plan, err := planChain(s, args, describe); plan != nil || err != nil {
+		return plan, err
 	}
 	s, err := simplify(s)
 	if err != nil {

@@ -45,6 +45,10 @@ type Store interface {
 
 	// Lock keeps other writers from the keys until the transaction ends, where Find alone would not see theirs.
 	Lock(members route.Set, lock KeyLock) error
+	// Gate uses a lock of a table's on each of the members, until the transaction ends. Only TryGate can return false.
+	Gate(members route.Set, name string, use GateUse) (bool, error)
+	// IsDuplicate reports whether Run failed on a unique key.
+	IsDuplicate(err error) bool
 	// Find returns a row of any of the queries, or nil. It misses none that another transaction has committed, or
 	// may yet commit without looking for ours. Each query ends in a WHERE clause that AND can extend.
 	Find(requests []Request) ([]driver.Value, error)
@@ -65,6 +69,16 @@ type KeyLock struct {
 	Values [][]byte
 	Shared bool
 }
+
+// GateUse is how a write uses the lock that keeps rows from moving under it.
+type GateUse uint8
+
+// The uses.
+const (
+	PassGate  GateUse = iota // shared
+	CloseGate                // exclusive
+	TryGate                  // exclusive, without waiting
+)
 
 // Counter is an auto-increment column.
 type Counter struct {

@@ -80,11 +80,7 @@ func (r *redefinition) check(j *job) error {
 		if check.query == nil {
 			return &check.violation
 		}
-		request, err := j.request(home, check.query)
-		if err != nil {
-			return err
-		}
-		rows, err := j.db.Query(request.Statement)
+		rows, err := j.query(check.query)
 		if err != nil {
 			return err
 		}

@@ -187,15 +187,6 @@ func childrenOf(r *reference, keys []tuple) template {
 	return listed(r.child, r.columns, lists)
 }
 
-// cascade changes children by a statement of the federation's, which has duties of its own.
-func (j *job) cascade(sql template) error {
-	st, err := j.run.render(sql, j.run.env.Rules.Home)
-	if err == nil {
-		_, err = j.db.Run(st, false, false)
-	}
-	return err
-}
-
 func (j *job) actOnDelete(r *reference, lost []tuple) error {
 	if err := j.lockChildren(r, lost); err != nil || restricts(r.OnDelete) {
 		return err

@@ -140,7 +140,7 @@ func (a *Ask) Members(run *Run) (route.Set, error) {
 	return members, nil
 }
 
-func membersOf(shares map[int][][]driver.Value) route.Set {
+func membersOf[T any](shares map[int]T) route.Set {
 	var members route.Set
 	for m := range shares {
 		members = members.With(m)

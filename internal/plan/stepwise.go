@@ -78,10 +78,10 @@ func (s *statement) isStepwise(w *write, d *duties) bool {
 	case d.any():
 		return true
 	case !inserts:
-		_, deletes := w.node.(*syntax.Delete)
-		picks := w.limited || len(s.sources) > 1 && (deletes || len(w.query.block.sources) == 1)
+		picks := w.limited || len(s.sources) > 1 || w.query.with != nil
 		return t.isSplit() && w.limited || copied && s.picksByChance(w) || !t.foreign.Empty() && picks && t.identity() != nil
-	case !t.foreign.Empty() && t.placement != spread && (len(s.sources) > 1 || node.Source != nil && rowsOfInsert(node) == nil):
+	case !t.foreign.Empty() && t.placement != spread && (len(s.sources) > 1 || node.Source != nil && rowsOfInsert(node) == nil ||
+		len(node.Upserts) > 0 || node.Resolution == "REPLACE" || node.Resolution == "IGNORE"):
 		return true
 	case copied:
 		for i, c := range t.columns {

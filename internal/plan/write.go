@@ -30,6 +30,8 @@ type Write struct {
 	// Copies means that every member does the same, so that one's count and rows stand for all.
 	Copies    bool
 	Returning bool
+	// Gate, if set, must be passed first on each member, where there are several.
+	Gate string
 	// Procedure, if set, does the work in place of Asks.
 	Procedure Procedure
 	// Foreign, if set, stands in for Asks on the members of another engine.
@@ -228,6 +230,7 @@ func planWrite(s *statement, args Args, describe Describer) (*Plan, error) {
 		at, err = p.planInsert(plan, insert)
 	case t.isSplit():
 		at, err = p.changeSite(w, target)
+		plan.Write.Gate = t.gate()
 	}
 	if err != nil {
 		return nil, err

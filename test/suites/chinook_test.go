@@ -12,32 +12,30 @@ import (
 const chinookPlacement = "shardKey=Customer:CustomerId;Invoice:CustomerId;InvoiceLine:InvoiceId:mod;Album:AlbumId;Track:AlbumId;" +
 	"PlaylistTrack:TrackId:range(1000,2500),replicated=Genre;MediaType;Employee,tableRouting=Artist:1;Playlist:2"
 
-// spanningParent matches the tables whose children lie on other members under chinookPlacement.
-const spanningParent = `REFERENCES \W?(?i:Artist|Invoice|Track|Playlist)\b`
-
 var (
-	comment          = regexp.MustCompile(`(?ms)^/\*.*?\*/`)
-	databaseCommand  = regexp.MustCompile(`^(DROP DATABASE|CREATE DATABASE|USE|\\c) `)
-	addedSpanningKey = regexp.MustCompile(`(?s)^ALTER TABLE.*` + spanningParent)
-	innerSpanningKey = regexp.MustCompile(`,\s*FOREIGN KEY \S+ ` + spanningParent + `[^,]*ON UPDATE NO ACTION`)
+	databaseCommand = regexp.MustCompile(`(?m)^(DROP DATABASE|CREATE DATABASE|USE|\\c) .*$`)
 
 	stringOrName = regexp.MustCompile(`'[^']*'|\b(?:[A-Z][a-z]+)+\b`)
 	wordBoundary = regexp.MustCompile(`([a-z])([A-Z])`)
 )
 
-// chinookScript returns the statements of an engine's script,
-// less those that create or switch database and the foreign keys that span members.
-func chinookScript(t *testing.T, e testdb.Engine) (statements []string) {
+// chinookScript returns an engine's script, less the lines that create or switch database.
+func chinookScript(t *testing.T, e testdb.Engine) string {
 	t.Helper()
 	name := map[testdb.Engine]string{testdb.Postgres: "PostgreSql", testdb.MySQL: "MySql", testdb.SQLite: "Sqlite"}[e]
-	script := comment.ReplaceAllString(readShared(t, "data/chinook/Chinook_"+name+".sql"), "")
-	for text := range strings.SplitSeq(script, ";\n") {
-		text = strings.TrimSpace(text)
-		if text != "" && !databaseCommand.MatchString(text) && !addedSpanningKey.MatchString(text) {
-			statements = append(statements, innerSpanningKey.ReplaceAllString(text, ""))
-		}
-	}
-	return statements
+	return databaseCommand.ReplaceAllString(readShared(t, "data/chinook/Chinook_"+name+".sql"), "")
+}
+
+// chinookParams switch on what the scripts and their foreign keys need.
+var chinookParams = map[testdb.Engine]string{testdb.MySQL: "multiStatements=true", testdb.SQLite: "_foreign_keys=on"}
+
+// chinookViolations each break a key that spans members.
+var chinookViolations = []string{
+	"DELETE FROM Artist WHERE ArtistId = 1",
+	"DELETE FROM Track WHERE TrackId = 1",
+	"UPDATE InvoiceLine SET InvoiceId = 9999 WHERE InvoiceLineId = 1",
+	"INSERT INTO PlaylistTrack VALUES (1, 9999)",
+	"INSERT INTO InvoiceLine VALUES (1, 2, 1, 1, 1)",
 }
 
 // spell rewrites names such as InvoiceLine as invoice_line for PostgreSQL, whose script names them so.
@@ -55,10 +53,14 @@ func spell(e testdb.Engine, text string) string {
 
 func TestChinook(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, e testdb.Engine) {
-		script := chinookScript(t, e)
-		p := difftest.Open(t, difftest.Setup{Members: difftest.Uniform(e, members), Options: spell(e, chinookPlacement)})
-		for _, text := range script {
-			p.Exec(t, text)
+		p := difftest.Open(t, difftest.Setup{Members: difftest.Uniform(e, members), Options: spell(e, chinookPlacement), Params: chinookParams})
+		for _, side := range []difftest.Side{p.Federation, p.Oracle.Side} {
+			if _, err := side.Conn.ExecContext(t.Context(), chinookScript(t, e)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		for _, text := range chinookViolations {
+			p.Check(t, difftest.Case{SQL: spell(e, text), Expect: difftest.Failure})
 		}
 		if err := p.CompareTables(difftest.Tolerance{}); err != nil {
 			t.Fatal(err)

@@ -67,14 +67,15 @@ func TestShop_Writes(t *testing.T) {
 			if p == nil {
 				p = difftest.OpenShop(t, layout, difftest.Setup{Members: engines})
 			}
-			c := difftest.Case{SQL: text, Expect: difftest.SameOrRefusal}
+			c := difftest.Case{SQL: text, Expect: difftest.Same}
+			// A spread table has no place for a new row.
+			if layout == difftest.Spread && strings.HasPrefix(text, "INSERT") {
+				c.Expect = difftest.SameOrRefusal
+			}
 			c.FloatDigits = floatDigits(engines[0])
-			outcome, err := p.Compare(c)
-			if err != nil {
+			if _, err := p.Compare(c); err != nil {
 				t.Error(err)
 				p = nil // the sides may hold different rows
-			} else if outcome.Refused() {
-				t.Logf("%s\n%v", text, outcome.Err)
 			}
 		}
 	})
