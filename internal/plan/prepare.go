@@ -487,6 +487,9 @@ func planGeneral(s *statement, args Args, describe Describer) (*Plan, error) {
 		return plan, err
 	}
 	s, err := simplify(s)
+	if err == nil {
+		s, err = inKeyOrder(s)
+	}
 	if err != nil {
 		return nil, err
 	}
