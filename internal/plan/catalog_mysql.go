@@ -102,7 +102,9 @@ func (s *show) Answer(args Args, via Inquirer) (Answer, error) {
 	}
 	answer := Answer{Member: s.table.defAt, Statement: s.textFor(s.table.defAt, args)}
 	var clauses []string
-	for _, key := range l.keptKeys(s.table, "") {
+	keys := l.keptKeys(s.table, "")
+	slices.SortFunc(keys, func(a, b keptKey) int { return strings.Compare(a.Name, b.Name) })
+	for _, key := range keys {
 		clauses = append(clauses, key.clause(s.quote))
 	}
 	if s.command.Subject == "CREATE TABLE" && len(clauses) > 0 {

@@ -64,12 +64,20 @@ func (p *Prepared) routeByObjects(s *statement) {
 	if len(s.tablesIn(s.tree.Pos())) > 0 || s.write != nil {
 		return
 	}
-	if objects := s.objectsNamed(); len(objects) > 0 {
-		s.needs.Wanted = s.all()
-		p.candidates, p.splits, p.Follows = s.native(), []targets{&objectHolders{s.Env, objects}}, 0
-		p.general = func(Args, Describer) (*Plan, error) {
-			return nil, api.Unsupportedf("one query that names tables or sequences of different members in its values: send one for each")
-		}
+	objects := s.objectsNamed()
+	if len(objects) == 0 || slices.ContainsFunc(s.calls, func(c *call) bool {
+		return !c.on.Covers(s.native()) && !slices.Contains(s.catalogDialect().objectCalls, c.name)
+	}) {
+		return
+	}
+	s.needs.Wanted = s.all()
+	// currval of a sequence that no table owns still goes where the last INSERT went.
+	if names, told := namesOf(objects, nil); told && len(s.list(called(names)).tables) > 0 {
+		p.Follows = 0
+	}
+	p.candidates, p.splits = s.native(), []targets{&objectHolders{s.Env, objects}}
+	p.general = func(Args, Describer) (*Plan, error) {
+		return nil, api.Unsupportedf("one query that names tables or sequences of different members in its values: send one for each")
 	}
 }
 
