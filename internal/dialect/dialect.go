@@ -94,4 +94,6 @@ type Relation struct {
 	Rows [][]driver.Value
 	// Indexed lists the columns that the statement looks rows up by.
 	Indexed []int
+	// AnyOrder means that the statement uses the columns by name only.
+	AnyOrder bool
 }

@@ -38,7 +38,8 @@ func (mysql) WriteRelation(b *Builder, r *Relation) error {
 	}
 	name := func(i int) string { return b.dialect.Quote(r.Columns[i].Name) }
 	order := r.keysFirst()
-	if !slices.IsSorted(order) {
+	// MariaDB merges this second derived table, and can then lose rows when it turns an EXISTS into an IN.
+	if !slices.IsSorted(order) && !r.AnyOrder {
 		b.write("(SELECT ", list(slices.Sorted(slices.Values(order)), name), " FROM ")
 		defer b.write(" r)")
 	}

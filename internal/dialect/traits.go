@@ -29,6 +29,8 @@ type Traits struct {
 	HiddenDigits bool
 	// EnumsAreText means that an enum is text to MIN and MAX, and once it is shipped without a Model.
 	EnumsAreText bool
+	// WeakLiterals means that text made of no text column has a collation, which gives way to a column's.
+	WeakLiterals bool
 	// Affinities means that a column converts what it is compared with, and most expressions do not.
 	Affinities bool
 	// RepeatsIDs means that equal copies of a table generate the same next id.
@@ -41,6 +43,10 @@ type Traits struct {
 	CountsSelects bool
 	// ShortFloats means that a statement without arguments gives a 4-byte float to six digits only.
 	ShortFloats bool
+	// SortsGroups means that GROUP BY alone gives the groups in order.
+	SortsGroups bool
+	// InfersArguments means that a placeholder gets one type, from how the statement uses it.
+	InfersArguments bool
 	// SpareArguments means that arguments beyond the placeholders are ignored.
 	SpareArguments bool
 	// KeepsDefinitions means that the catalog has each definition as written, and tools change a table by building it again.
@@ -92,7 +98,9 @@ var mysqlTraits = Traits{
 	GroupsByKey:          true,
 	HiddenDigits:         true,
 	ShortFloats:          true,
+	SortsGroups:          true,
 	EnumsAreText:         true,
+	WeakLiterals:         true,
 	ZeroGeneratesID:      true,
 	Name:                 mysqlColumnName,
 	IsSystemTable: func(namespace, _ string) bool {
@@ -131,6 +139,7 @@ var sqliteTraits = Traits{
 	AliasesInWhere:       true,
 	AlwaysRecursive:      true,
 	Affinities:           true,
+	SortsGroups:          true,
 	RepeatsIDs:           true,
 	SpareArguments:       true,
 	KeepsDefinitions:     true,

@@ -71,7 +71,7 @@ var reapplied = []string{"min", "max", "bool_and", "bool_or", "every", "bit_and"
 // aggregate plans a block whose groups may have rows on several members.
 func (p *planner) aggregate(q *query, o option, outer *site, top bool) (Step, error) {
 	a := &aggregation{planner: p, block: q.block, at: o.at, uses: map[syntax.Expr]usage{}}
-	if q.open || q.block.sel.GroupOrdered {
+	if q.open || q.block.sel.GroupOrdered || p.losesTotals(q) {
 		return nil, errDeclined
 	}
 	if err := a.cover(); err != nil {
@@ -89,6 +89,14 @@ func (p *planner) aggregate(q *query, o option, outer *site, top bool) (Step, er
 		}
 	}
 	return nil, a.combineInEngine(o, outer)
+}
+
+// losesTotals reports whether q is a sorted operand of a set operation on MySQL, where an expression over an
+// aggregate, as a combined COUNT is, can come out as if there were no rows.
+func (p *planner) losesTotals(q *query) bool {
+	mode := p.src.Mode
+	return mode.Engine == sqltype.MySQL && !mode.MariaDB && len(q.orderBy) > 0 &&
+		slices.ContainsFunc(p.queries, func(outer *query) bool { return slices.Contains(outer.arms, q) })
 }
 
 // cover finds, after the grouping, each use of a group or an aggregate. It declines if any other value
@@ -366,9 +374,15 @@ func (a *aggregation) memberStep() Step {
 func (a *aggregation) combineInEngine(o option, outer *site) error {
 	shipped := []int{}
 	for _, g := range a.groups {
+		if a.losesStrength(a.block.query, g.expr, g.typ) {
+			return errDeclined
+		}
 		shipped = append(shipped, g.carried)
 	}
 	for _, part := range a.partials {
+		if a.losesStrength(a.block.query, part.call, a.columns[part.values[0]].typ) {
+			return errDeclined
+		}
 		shipped = append(shipped, part.values...)
 	}
 	var types []sqltype.Type

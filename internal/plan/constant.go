@@ -2,6 +2,7 @@ package plan
 
 import (
 	"database/sql/driver"
+	"encoding/hex"
 	"strconv"
 	"strings"
 
@@ -50,8 +51,29 @@ func (c constant) value(args Args) (driver.Value, bool) {
 // integerCast is an expression whose cast to an integer type was taken off.
 type integerCast struct{ syntax.Expr }
 
+// byteaLiteral is a string that PostgreSQL reads as hexadecimal bytes.
+type byteaLiteral struct {
+	syntax.Expr
+	bytes []byte
+}
+
+func asBytea(e syntax.Expr) syntax.Expr {
+	bare := e
+	if cast, ok := e.(*syntax.Cast); ok && cast.Type == "bytea" {
+		bare = syntax.Unparen(cast.X)
+	}
+	if l, ok := bare.(*syntax.Literal); ok && l.Kind == syntax.StringLiteral && strings.HasPrefix(l.Value, `\x`) {
+		if bytes, err := hex.DecodeString(l.Value[2:]); err == nil {
+			return byteaLiteral{e, bytes}
+		}
+	}
+	return e
+}
+
 func constantOf(e syntax.Expr) (constant, bool) {
 	switch e := syntax.Unparen(e).(type) {
+	case byteaLiteral:
+		return constant{literal: e.bytes}, true
 	case integerCast:
 		c, ok := constantOf(e.Expr)
 		c.integer = true
@@ -96,6 +118,9 @@ func (s *statement) uncast(e, column syntax.Expr, suffix string) syntax.Expr {
 
 func uncastTo(e syntax.Expr, column sqltype.Type, suffix string) syntax.Expr {
 	e = syntax.Unparen(e)
+	if column.Engine == sqltype.Postgres && column.Class == sqltype.Bytes && suffix == "" {
+		return asBytea(e)
+	}
 	cast, ok := e.(*syntax.Cast)
 	if !ok || column.Engine != sqltype.Postgres { // other engines' casts forgive bad input, and so change it
 		return e

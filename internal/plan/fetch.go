@@ -71,7 +71,7 @@ func (p *planner) impliedOn(src *source) []pushedFilter {
 			if from, _ := p.typeOf(f.on); from.Bits > src.table.columns[column].Type.Bits {
 				continue
 			}
-			fresh := &rewriter{statement: p.statement}
+			fresh := &rewriter{statement: p.statement, casts: p.casts}
 			p.eachBinding(f.expr, func(node *syntax.Column, _ binding) { fresh.replace(node, template{text(p.columnText(own))}) })
 			found = append(found, pushedFilter{filter: filter{expr: f.expr}, text: fresh.print(f.expr), column: column})
 		}
@@ -189,6 +189,10 @@ func (p *planner) ship(src *source, at *site) error {
 		if !src.unlike().Empty() {
 			return api.Unsupportedf("%s on table %q, whose members differ in engine or column types", lock.Strength, src.table)
 		}
+		if _, err := p.page(src.block.query); err != nil && lock.Wait == "SKIP LOCKED" {
+			return api.Unsupportedf("SKIP LOCKED across members with WITH TIES or a computed LIMIT, which would lock rows that are not returned: " +
+				"give the limit as a number or an argument")
+		}
 		f.tail = template{text(strings.TrimRight(" "+lock.Strength+" "+lock.Wait, " "))}
 	}
 	if src == p.leader {
@@ -225,7 +229,7 @@ func (p *planner) columnsNeeded(src *source, dropped []syntax.Span) []int {
 
 func (p *planner) relationOf(f *fetch, at *site) *relation {
 	src := f.source
-	r := &relation{input: f.input}
+	r := &relation{input: f.input, byName: !src.usesColumn(allColumns)}
 	for _, l := range src.links {
 		place := slices.Index(f.columns, l.column)
 		if place < 0 {

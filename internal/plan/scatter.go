@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/federate/federate/internal/dialect"
 	"github.com/federate/federate/internal/sqltype"
@@ -238,6 +239,11 @@ func (p *planner) shipResult(q *query, step Step, outputs []*Key, outer *site) e
 			columns, types, exprs = append(columns, key.Column), append(types, key.Type), append(exprs, q.outputs[i].expr)
 		}
 	}
+	for i, e := range exprs {
+		if p.losesStrength(q, e, types[i]) {
+			return errDeclined
+		}
+	}
 	rows, err := p.newRows("subquery", &Project{In: step, Columns: append([]int{}, columns...)}, types, exprs, outer)
 	if err != nil {
 		return err
@@ -286,6 +292,8 @@ func (p *planner) newRows(what string, step Step, types []sqltype.Type, exprs []
 			if err := p.keepType(rows.input, i, r, outer); err != nil {
 				return nil, err
 			}
+		} else if types[i].Class == sqltype.Text && slices.ContainsFunc(p.callsIn(e), func(c *call) bool { return strings.HasPrefix(c.name, "json") }) {
+			return nil, errDeclined // MariaDB's JSON is text that only remembers being JSON where it is made
 		} else if p.traits().Affinities {
 			if p.mayHaveAffinity(e) {
 				return nil, errDeclined // the engine does not tell which

@@ -148,6 +148,8 @@ func (b bound) write(w *writer) error {
 type relation struct {
 	input   *Input
 	indexed []int
+	// byName means that no star shows the order of its columns.
+	byName bool
 	// drives means that a real table's index can find the matches of its rows.
 	drives bool
 	// deal, if set, gives each member only the rows that can match its own.
@@ -172,7 +174,7 @@ func (r *relation) writeRows(w *writer) error {
 		w.WriteString("<" + w.run.label(r.input) + share + ">")
 		return nil
 	}
-	rel := &dialect.Relation{Columns: r.input.columnsOn(w.member), Rows: w.run.Rows[r.input], Indexed: r.indexed}
+	rel := &dialect.Relation{Columns: r.input.columnsOn(w.member), Rows: w.run.Rows[r.input], Indexed: r.indexed, AnyOrder: r.byName}
 	if r.deal != nil {
 		rel.Rows = r.deal.shares(w.run)[w.member]
 	}

@@ -107,8 +107,7 @@ func (g *generator) group(s *scope, keys int, wanted []kind) grouping {
 	defer g.enter("group")()
 	out := grouping{scope: scope{rows: 1, outer: s.outer, grouped: true}}
 	// An engine finds a key in the select list by its text, in which placeholders would differ.
-	restore, blocks := g.withoutArguments(), g.blocks
-	g.blocks = maxBlocks
+	allowArguments, allowSubqueries := g.withoutArguments(), g.withoutSubqueries()
 	for range keys {
 		if v := g.expression(s); !slices.Contains(texts(out.keys), v.sql) {
 			plain := slices.Contains(texts(s.columns), v.sql)
@@ -116,8 +115,8 @@ func (g *generator) group(s *scope, keys int, wanted []kind) grouping {
 			out.keys, out.rows = append(out.keys, v.blurred()), s.rows
 		}
 	}
-	g.blocks = blocks
-	restore()
+	allowArguments()
+	allowSubqueries()
 	if len(out.keys) == 1 {
 		out.keys[0].unique = true
 	}
@@ -167,9 +166,7 @@ func (g *generator) useSets(gr *grouping) string {
 // window returns a window function over the rows of s.
 func (g *generator) window(s *scope) value {
 	defer g.enter("window")()
-	blocks := g.blocks
-	g.blocks = maxBlocks
-	defer func() { g.blocks = blocks }()
+	defer g.withoutSubqueries()()
 	var partition string
 	if g.chance(65) {
 		partition = "PARTITION BY " + g.expression(s).sql + " "

@@ -42,7 +42,7 @@ func (g *generator) block(sh shape) relation {
 	case 1, 2:
 		grouped := g.group(s, when(mode == 1, 1+g.weighted(7, 3)), sh.kinds)
 		gr, s = &grouped, &grouped.scope
-		if mode == 1 && !g.sqlite() && !gr.determined && g.chance(8) && (g.postgres() || g.rollsUp(gr, sh)) {
+		if mode == 1 && !g.sqlite() && !gr.determined && g.chance(8) && (g.postgres() || g.rollsUp(gr, sh, where)) {
 			groupBy = g.useSets(gr)
 		}
 	}
@@ -61,7 +61,8 @@ func (g *generator) block(sh shape) relation {
 	}
 
 	head := "SELECT "
-	if distinct {
+	// MariaDB applies OFFSET before DISTINCT if the list is constant.
+	if distinct && (!g.mariaDB || slices.ContainsFunc(list.columns, func(v value) bool { return !v.bare })) {
 		head += "DISTINCT "
 		list.blur()
 		s = &scope{rows: s.rows}
@@ -87,8 +88,9 @@ func (g *generator) block(sh shape) relation {
 }
 
 // rollsUp reports whether MySQL's ROLLUP is usable: it takes no ORDER BY, and is sound only on columns.
-func (g *generator) rollsUp(gr *grouping, sh shape) bool {
-	return sh.outer == nil && !slices.ContainsFunc(gr.keys, func(v value) bool { return v.local || v.bare })
+// Over a subquery it has crashed MariaDB.
+func (g *generator) rollsUp(gr *grouping, sh shape, where []string) bool {
+	return sh.outer == nil && !strings.Contains(commas(where), "SELECT") && !slices.ContainsFunc(gr.keys, func(v value) bool { return v.local || v.bare })
 }
 
 // rowsOf returns a block's FROM and the conditions of its WHERE.
@@ -151,6 +153,10 @@ func (g *generator) selectList(sh shape, from source, s *scope, gr *grouping) (l
 	// An alias may have a column's name where nothing else in the block could mean that column.
 	shadows := !from.merged && from.columns[0].qualified == "" && !slices.ContainsFunc(values, func(v value) bool { return v.name == shadow })
 	for _, v := range values {
+		// ROLLUP nulls only one copy of a key.
+		if gr != nil && gr.sets && g.mysql() && slices.Contains(texts(list.columns), v.sql) {
+			v = value{sql: g.nothing(v.kind), kind: v.kind}
+		}
 		if shadows && g.chance(8) {
 			v.name, shadows = shadow, false
 			list.items, list.columns = append(list.items, v.sql+" AS "+shadow), append(list.columns, v)

@@ -138,6 +138,10 @@ func (g *generator) join(left source, outer *scope, last bool) source {
 		}
 	}
 	if how != crossJoin {
+		// In an outer join's ON, MySQL can take a false EXISTS for true.
+		if g.mysql() && !g.mariaDB && how != innerJoin && how != commaJoin {
+			defer g.withoutSubqueries()()
+		}
 		on = append(on, g.conjuncts(&s.scope, when(on != nil, 70), 25, 5)...)
 	}
 	if s.sql = left.sql + joinWords[how] + right.sql; how == commaJoin {

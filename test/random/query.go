@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/federate/federate/internal/difftest"
 )
@@ -83,7 +84,10 @@ func (g *generator) query(sh shape) relation {
 // arm returns an operand of a set operation.
 func (g *generator) arm(sh shape) relation {
 	r := g.block(sh)
-	if r.ordered {
+	if r.ordered && g.mysql() && !g.mariaDB && strings.Contains(r.sql, "GROUP BY") && sh.outer == nil {
+		// In such an operand, MySQL can evaluate COUNT(*) + 1 as 1.
+		r.sql = "SELECT * FROM (" + r.sql + ") " + g.fresh("a")
+	} else if r.ordered {
 		r.sql = "(" + r.sql + ")"
 	}
 	return r

@@ -52,7 +52,10 @@ func eachWorld(t *testing.T, run func(t *testing.T, w *world, queries int, n *ta
 			s, start := *seed, time.Now()
 			for ; total > 0 && (*keepGoing || !t.Failed()) && (*budget == 0 || time.Since(start) < *budget); s, total = s+1, total-size {
 				w := newWorld(s, flavours[s%uint64(len(flavours))], name == "mixed")
-				t.Run(strconv.FormatUint(s, 10), func(t *testing.T) { run(t, w, min(size, total), &n) })
+				before := n.Queries
+				if !t.Run(strconv.FormatUint(s, 10), func(t *testing.T) { run(t, w, min(size, total), &n) }) && n.Queries == before {
+					break // it could not be set up
+				}
 				if (s-*seed)%10 == 9 {
 					t.Logf("so far: %+v", n)
 				}
@@ -191,6 +194,9 @@ func (a *arena) draw(t *testing.T, number uint64, n *tally) (c difftest.Case, ro
 		choices, root = record(a.seed, number|attempt<<32)
 		c = newGenerator(choices, a.world).statement()
 		if want = a.Oracle.Run(c); want.Err != nil {
+			if a.Oracle.Run(difftest.Case{SQL: "SELECT 1"}).Err != nil {
+				t.Fatalf("the oracle's server is gone: %v\n%s", want.Err, c.Block())
+			}
 			n.Rejected++
 			t.Logf("the oracle rejects a query: %v\n%s", want.Err, c.Block())
 		} else if len(want.Rows) > 0 || attempt > 0 {

@@ -81,9 +81,13 @@ func newWorld(seed uint64, f flavour, mixed bool) *world {
 		w.tables = append(w.tables, w.newTable(t, "t"+strconv.Itoa(i), palette, rows, max(w.span, rows*2/3)))
 	}
 	w.place(t)
-	for i := range when(!mixed, t.below(3)) {
-		w.views = append(w.views, newGenerator(t, w).view("v"+strconv.Itoa(i)))
+	// A view must be stored on a member that has all its tables.
+	host, visible := t.below(len(w.members)), *w
+	visible.tables = slices.DeleteFunc(slices.Clone(w.tables), func(tb *table) bool { return !slices.Contains(tb.on, host) })
+	for i := range when(!mixed && len(visible.tables) > 0, t.below(3)) {
+		visible.views = append(visible.views, newGenerator(t, &visible).view("v"+strconv.Itoa(i)))
 	}
+	w.views = visible.views
 	return w
 }
 

@@ -120,6 +120,13 @@ func (g *generator) withoutArguments() (restore func()) {
 	return func() { g.literal-- }
 }
 
+// withoutSubqueries leaves no room for a block until the function that it returns is called.
+func (g *generator) withoutSubqueries() (restore func()) {
+	blocks := g.blocks
+	g.blocks = maxBlocks
+	return func() { g.blocks = blocks }
+}
+
 // mark surrounds an argument's index until the statement is complete, since text may be repeated or dropped.
 const mark = "\x00"
 
