@@ -373,3 +373,34 @@ func TestPgBouncer_RunsEachClientsOwnStatement(t *testing.T) {
 	}
 	clients.Wait()
 }
+
+func TestSchemaForEachTenant_CountsSharedTablesOnce(t *testing.T) {
+	ctx, c := t.Context(), newCluster(t, testdb.Postgres, 1)
+	c.members[0].Exec(t, `CREATE SCHEMA acme; CREATE SCHEMA globex; CREATE TABLE plans AS SELECT 7 AS id;
+		CREATE TABLE acme.t AS SELECT 1 AS id; CREATE TABLE globex.t AS SELECT 2 AS id`)
+	c.urls = []string{c.urls[0] + "&search_path=acme,public", c.urls[0] + "&search_path=globex,public"}
+	db := c.open("")
+	expect(ctx, t, db, "1 7|2 7", "SELECT * FROM t, plans ORDER BY 1")
+	expect(ctx, t, db, "1", "SELECT id FROM acme.t")
+	expect(ctx, t, db, "2", "SELECT id FROM globex.t")
+	_, err := spell(ctx, c.open("shardKey=plans:id"), "SELECT * FROM plans")
+	expectError(t, err, federate.ErrUnsupported, "one and the same table")
+}
+
+func TestDatabaseName_IsTheHomeMembers(t *testing.T) {
+	c := newCluster(t, testdb.MySQL, 2).numbered()
+	db, name := c.open("shardKey=t:id:mod"), c.members[0].Name
+	expect(t.Context(), t, db, name+" 10", "SELECT DATABASE(), v FROM t WHERE id = 1")
+	expect(t.Context(), t, db, "0 0|1 10", "SELECT "+name+".t.* FROM "+name+".t")
+}
+
+func TestCatalog_IsReadAgainWhenATypeHasChanged(t *testing.T) {
+	c := newCluster(t, testdb.Postgres, 2).numbered()
+	db := c.open("")
+	const query = "SELECT v, RANK() OVER (ORDER BY id) FROM t"
+	expect(t.Context(), t, db, "0 1|10 2", query)
+	for _, member := range c.members {
+		member.Exec(t, "ALTER TABLE t ALTER v TYPE DECIMAL(4, 2) USING v + 0.25")
+	}
+	expect(t.Context(), t, db, "0.25 1|10.25 2", query)
+}

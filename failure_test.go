@@ -180,3 +180,23 @@ func TestHostileText_GetsAnErrorAndNoPanic(t *testing.T) {
 		}
 	}
 }
+
+func TestPartialResults_DoNotHideWhereATableMayBe(t *testing.T) {
+	c := newCluster(t, testdb.Postgres, 2)
+	c.members[1].Exec(t, "CREATE TABLE lone (n INT)")
+	c.proxy(1).Down()
+	_, err := spell(t.Context(), c.open("partialResults=true"), "SELECT * FROM lone")
+	expectError(t, err, federate.ErrUnavailable, `member "1"`)
+}
+
+func TestReplicatedRead_AvoidsAMemberThatHasTimedOut(t *testing.T) {
+	c := newCluster(t, testdb.Postgres, 2).numbered()
+	proxy := c.proxy(0)
+	db := c.open("shardKey=t:id:mod,replicated=copied,timeout=2s")
+	execute(t, db, "CREATE TABLE copied (n INT)", "INSERT INTO copied VALUES (4)", "SELECT * FROM t, copied")
+	proxy.Stall()
+	defer proxy.Up()
+	_, err := spell(t.Context(), db, "SELECT * FROM t")
+	expectError(t, err, federate.ErrUnavailable)
+	expect(t.Context(), t, db, "4", "SELECT n FROM copied")
+}

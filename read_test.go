@@ -21,7 +21,7 @@ func openLarge(t *testing.T, e testdb.Engine, size int, options string) *difftes
 		rows = append(rows, fmt.Sprintf("(%d, %d, '%c word %d')", i, i/2, []rune("aAbBéZ")[i%6], i*7919%size))
 	}
 	for _, table := range []string{"a", "b", "c"} {
-		pair.Exec(t, "CREATE TABLE "+table+" (id INT PRIMARY KEY, ref INT, word VARCHAR(40))")
+		pair.Exec(t, "CREATE TABLE "+table+" (id INT NOT NULL PRIMARY KEY, ref INT, word VARCHAR(40))")
 		pair.Exec(t, "CREATE INDEX "+table+"_ref ON "+table+" (ref)")
 		pair.Exec(t, "INSERT INTO "+table+" VALUES "+strings.Join(rows, ", "))
 	}
@@ -44,6 +44,7 @@ func TestLargeTables_AreNotHeldInMemory(t *testing.T) {
 			"SELECT a.word, b.word FROM a JOIN b ON b.id = a.ref WHERE a.id > 11990",
 			"SELECT a.word, c.word FROM a JOIN c ON c.id = a.ref ORDER BY a.id DESC LIMIT 5",
 			"SELECT a.word, b.word FROM a JOIN b ON b.id = a.ref AND b.id % 20 = 0 ORDER BY a.id LIMIT 5 OFFSET 2",
+			"SELECT a.id, a.word, COUNT(b.id) FROM a LEFT JOIN b ON b.ref = a.id GROUP BY a.id ORDER BY a.id LIMIT 3",
 			"SELECT word, (SELECT MAX(word) FROM b WHERE b.ref = a.ref) FROM a ORDER BY id LIMIT 3",
 			"SELECT word, (SELECT COUNT(*) FROM b WHERE b.ref = a.ref) FROM a WHERE id IN (5, 6)",
 			"SELECT word FROM a WHERE ref IN (SELECT ref FROM b WHERE id = 9)",

@@ -85,7 +85,7 @@ func (c *Cache) update(change func(*Snapshot)) {
 
 // plansAlike reports whether two readings differ at most in sizes too close to change a plan.
 func plansAlike(a, b Reading) bool {
-	if a.Schema == nil || a.Mode != b.Mode || a.Zone != b.Zone || a.DivPrecision != b.DivPrecision {
+	if a.Schema == nil || a.Mode != b.Mode || a.Zone != b.Zone || a.Database != b.Database || a.DivPrecision != b.DivPrecision {
 		return false
 	}
 	x, y := *a.Schema, *b.Schema

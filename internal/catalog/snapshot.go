@@ -16,6 +16,8 @@ type Reading struct {
 	// DivPrecision is MySQL's div_precision_increment.
 	DivPrecision int
 	Zone         Zone
+	// Database is the same for members that reach one database, as those with a schema each do. It may be empty.
+	Database string
 }
 
 // Zone is the time zone that a member's sessions start in.

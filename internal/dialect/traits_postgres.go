@@ -10,13 +10,14 @@ import (
 var postgresTraits = Traits{
 	AltersAnyRelation: true,
 
-	WholeRows:     true,
-	GroupsByKey:   true,
-	LocksByName:   true,
-	AtomicScripts: true,
-	CountsSelects: true,
-	RowIDs:        []string{"ctid", "xmin", "xmax", "cmin", "cmax", "tableoid"},
-	AnyValue:      Wrap{"(array_agg(", "))[1]"},
+	WholeRows:       true,
+	GroupsByKey:     true,
+	LocksByName:     true,
+	InfersArguments: true,
+	AtomicScripts:   true,
+	CountsSelects:   true,
+	RowIDs:          []string{"ctid", "xmin", "xmax", "cmin", "cmax", "tableoid"},
+	AnyValue:        Wrap{"(array_agg(", "))[1]"},
 	Name: func(src *syntax.Source, e syntax.Expr, _ string) string {
 		name, _ := postgresColumnName(src, e)
 		return name

@@ -144,7 +144,7 @@ func (c *Conn) refresh(r *request, members route.Set, required bool) {
 			err = c.session.Inspect(ctx, m, c.view != c.shared, func(conn member.Conn) (err error) {
 				reading.Schema, err = readSchema(ctx, conn)
 				info := conn.Info()
-				reading.Mode, reading.DivPrecision, reading.Zone = info.Mode, info.DivPrecision, info.Zone
+				reading.Mode, reading.DivPrecision, reading.Zone, reading.Database = info.Mode, info.DivPrecision, info.Zone, info.Database
 				return err
 			})
 			return reading, err

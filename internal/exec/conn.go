@@ -77,6 +77,7 @@ func (c *Conn) serve(r *request) (out outcome, err error) {
 		*meta = api.Meta{}
 	}
 	if out, err = c.run(r); err != nil {
+		c.suspectCause(err)
 		if !r.call.Pinned {
 			err = member.Recast(err, c.federation.Dialects[c.federation.Rules.Home].Engine())
 		}
@@ -119,7 +120,7 @@ func (c *Conn) run(r *request) (outcome, error) {
 		if !c.uncommitted.Empty() {
 			c.settleView()
 		}
-		if err == nil || st.Needs.Wanted.Empty() || !(member.IsUnknownName(err) || errors.Is(err, errColumns)) {
+		if err == nil || st.Needs.Wanted.Empty() || !suggestsDrift(r, st, members, err) {
 			return out, err
 		}
 		c.statements.Remove(st.key)
@@ -128,6 +129,13 @@ func (c *Conn) run(r *request) (outcome, error) {
 			return out, err
 		}
 	}
+}
+
+// suggestsDrift reports whether a failure may come from tables that another program has changed.
+// A read that was rewritten rests on their columns' types too.
+func suggestsDrift(r *request, st *statement, members route.Set, err error) bool {
+	rewritten := members.Empty() && st.Kind == plan.Reads && r.ctx.Err() == nil && !errors.Is(err, api.ErrUnavailable)
+	return rewritten || member.IsUnknownName(err) || errors.Is(err, errColumns)
 }
 
 func (c *Conn) dispatch(r *request, st *statement, members route.Set) (outcome, error) {
@@ -183,6 +191,9 @@ func (c *Conn) runRouted(r *request, st *statement, members route.Set) (out outc
 		}
 	}
 	m := c.federation.Choose(members, r.down)
+	if members.Len() > 1 && !r.down.Has(m) {
+		m = c.federation.Choose(members.Minus(r.down), c.suspects())
+	}
 	if r.down.Has(m) {
 		return out, r.causes[m]
 	}

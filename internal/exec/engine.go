@@ -30,6 +30,7 @@ type Engine struct {
 	federation *plan.Federation
 	options    Options
 	shared     *view
+	failures   atomic.Pointer[failures]
 	// sequences has those that the home member is known to lead.
 	sequences  sync.Map
 	statements *lru.Cache[statementKey, *statement]

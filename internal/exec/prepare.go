@@ -138,7 +138,7 @@ func (c *Conn) admit(r *request, st *statement) error {
 		partial := c.options.PartialResults && (st.Kind == plan.Reads || st.Kind == plan.Explains)
 		for m := range r.down.All() {
 			skippable := partial && errors.Is(r.causes[m], api.ErrUnavailable) && r.down.Len() < c.members.Len()
-			if (st.Needs.Inferred && !skippable) || st.Err != nil {
+			if (st.Needs.Inferred && (!skippable || st.Needs.Missing)) || st.Err != nil {
 				return r.causes[m]
 			}
 		}

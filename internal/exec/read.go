@@ -48,6 +48,7 @@ func (c *Conn) readOnce(r *request, st *statement, p *plan.Plan) (Rows, int, err
 	if len(r.args) == 0 && c.traits().ShortFloats {
 		out = shortenFloats(out)
 	}
+	c.suspect(reading.Failed())
 	c.precedents[plan.LastRead] = x.last
 	c.report(r, reading.Sources(), reading.Failed().Union(c.missed(r, st)))
 	return &streamRows{stream: out.Stream, types: out.types, conn: c, done: reading.Close}, -1, nil

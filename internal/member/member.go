@@ -98,6 +98,8 @@ type Info struct {
 	DivPrecision int
 	// Zone is the one that the connection started in.
 	Zone catalog.Zone
+	// Database tells a PostgreSQL database from all others, whatever names it is reached by.
+	Database string
 	// Pooled means that a pooler may give each transaction another server session.
 	Pooled bool
 	// CanPrepare means that the server can prepare a transaction for two-phase commit.

@@ -140,7 +140,7 @@ func (p *postgresConnector) connect(ctx context.Context, nonce string) (_ *postg
 func (c *postgresConn) readInfo(ctx context.Context) (Info, error) {
 	r, err := c.readOne(ctx, `SELECT current_setting('server_version_num'), current_setting('max_prepared_transactions'),
 		current_setting('`+directSetting+`', true), pg_backend_pid(), current_setting('standard_conforming_strings'),
-		current_setting('TimeZone')`)
+		current_setting('TimeZone'), concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()), current_setting('port'), current_database())`)
 	if err != nil {
 		return Info{}, err
 	}
@@ -149,7 +149,8 @@ func (c *postgresConn) readInfo(ctx context.Context) (Info, error) {
 		// A pooler that passes settings on still has to make up the process id that it gives a client.
 		Pooled:     c.nonce == "" || r[2] != c.nonce || int64(r.int(3)) != c.pid,
 		CanPrepare: r.int(1) > 0, TransactionalDDL: true, ErrorAbortsTx: true,
-		Zone: catalog.Zone{ID: strings.TrimPrefix(r[5], "Etc/"), Set: "SET TIME ZONE " + pq.QuoteLiteral(r[5]), Name: "timezone"},
+		Database: r[6],
+		Zone:     catalog.Zone{ID: strings.TrimPrefix(r[5], "Etc/"), Set: "SET TIME ZONE " + pq.QuoteLiteral(r[5]), Name: "timezone"},
 	}, nil
 }
 

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/federate/federate/internal/api"
 	"github.com/federate/federate/internal/route"
@@ -17,6 +18,9 @@ func (p *Prepared) readSetting(l *locator, src *syntax.Source, setting *syntax.S
 	p.Private = slices.ContainsFunc(setting.Names, func(name string) bool { return slices.Contains(privateSettings, name) })
 	if len(l.Names) == 1 {
 		return nil
+	}
+	if slices.Contains(setting.Names, "sql_select_limit") && !strings.Contains(strings.ToLower(src.Text), "default") {
+		return api.Unsupportedf("sql_select_limit would also cut the rows that federate reads for itself: write a LIMIT in the query")
 	}
 	for _, value := range setting.Values {
 		if value != nil && (&statement{}).contains(value, func(node syntax.Node) bool { _, ok := node.(*syntax.TableName); return ok }) &&

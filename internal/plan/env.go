@@ -54,6 +54,8 @@ type Needs struct {
 	Inferred bool
 	// Doubt means that a name was not found or members disagree, perhaps because a catalog is out of date.
 	Doubt bool
+	// Missing means that a table was found on no member.
+	Missing bool
 }
 
 // Optimisations is a set of optimisations, for tests to switch off. No answer depends on it.

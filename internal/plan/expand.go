@@ -183,6 +183,9 @@ func simplify(s *statement) (*statement, error) {
 			r.inlineCTEs(q)
 		}
 	}
+	if len(r.edits) == before {
+		r.spellOrder(s.top)
+	}
 	if len(r.edits) == before && !s.Off.Has(TopN) {
 		r.limitArms(s.top)
 	}

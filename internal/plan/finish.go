@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/federate/federate/internal/catalog"
 	"github.com/federate/federate/internal/route"
 	"github.com/federate/federate/internal/syntax"
 )
@@ -39,7 +40,7 @@ func (p *planner) conclude(plan *Plan) (err error) {
 }
 
 func (p *planner) read() (Step, error) {
-	q, home := p.top, siteOn(p.home())
+	q, home := p.top, siteOn(p.finisher())
 	if p.leader == nil {
 		if step, err := p.pushDown(q, home, q.with == nil); step != nil || err != nil {
 			return step, err
@@ -68,6 +69,20 @@ func (p *planner) read() (Step, error) {
 	ask.Computes = !slices.ContainsFunc(p.calls, func(c *call) bool { return c.reads != nil }) &&
 		!slices.ContainsFunc(p.tablesIn(q.whole), func(src *source) bool { return p.isSpelled(src.node, q.whole) })
 	return ask, nil
+}
+
+// finisher returns the home member or, if it cannot evaluate the query's functions, one that can.
+func (p *planner) finisher() route.Set {
+	able := p.native()
+	for _, c := range p.calls {
+		if !c.once {
+			able = able.Intersect(c.on)
+		}
+	}
+	if able.Empty() || p.intoAnything() {
+		return p.home()
+	}
+	return route.Only(able.Prefer(p.Rules.Home))
 }
 
 func (s *statement) intoAnything() bool {
@@ -319,7 +334,7 @@ func (p *planner) costOf(q *query, o option, top bool) float64 {
 // the table's other columns that the block uses are grouped by too.
 func (p *planner) regroup(b *block, keyless func(*source) bool) {
 	p.alignRepeats(b)
-	if !p.traits().GroupsByKey || len(b.sel.GroupBy) == 0 || b.sel.GroupingSets {
+	if len(b.sel.GroupBy) == 0 || b.sel.GroupingSets {
 		return
 	}
 	var added []template
@@ -328,6 +343,9 @@ func (p *planner) regroup(b *block, keyless func(*source) bool) {
 		r, ok := p.refOf(e)
 		if !ok || r.source.block != b || !keyless(r.source) || p.isGrouped(b, r) || !p.groupsByKeyOf(b, r.source) {
 			return !slices.ContainsFunc(b.aggregates, func(call *syntax.Call) bool { return call == e })
+		}
+		if !p.traits().GroupsByKey {
+			return false
 		}
 		if anyValue := p.traits().AnyValue; anyValue.Before != "" && !isComparable(r.source.table.columns[r.column].Type) {
 			p.replace(e, wrapped(anyValue, p.print(e)))
@@ -384,10 +402,12 @@ func (s *statement) groupedKey(b *block, src *source) []int {
 	if src.table == nil {
 		return nil
 	}
-	for _, key := range src.table.uniqueKeys() {
+	for i, key := range src.table.uniqueKeys() {
+		// SQLite lets a primary key be NULL. Tenants must be kept apart by it all the same.
+		tenants := i == 0 && isSpread(src) && slices.ContainsFunc(src.table.def.Indexes, func(index catalog.Index) bool { return index.Primary })
 		if !slices.ContainsFunc(key, func(column int) bool {
 			c := src.table.columns[column]
-			return (!c.NotNull && !c.AutoIncrement) || !s.isGrouped(b, ref{src, column})
+			return (!c.NotNull && !c.AutoIncrement && !tenants) || !s.isGrouped(b, ref{src, column})
 		}) {
 			return key
 		}

@@ -46,6 +46,9 @@ func (l *locator) function(name string) (fn catalog.Function, on route.Set, know
 	return fn, on, known
 }
 
+// namesOfDatabase are the functions that each member answers with a name of its own.
+var namesOfDatabase = []string{"database", "schema", "current_database", "current_catalog", "current_schema"}
+
 func (s *statement) bindCall(in *scope, node *syntax.Call) {
 	fn, on, known := s.function(node.Func)
 	aggregate := node.Over == nil && (fn.Aggregate || node.Star || node.Distinct || node.Filter != nil || node.WithinGroup)
@@ -63,11 +66,14 @@ func (s *statement) bindCall(in *scope, node *syntax.Call) {
 		c.on, c.stateful, c.volatile = s.home(), true, true
 	case fn.Stability == catalog.Session || s.traits().ReadsClock(node):
 		c.once = !fn.SetReturning && s.isConstant(node)
+		if slices.Contains(namesOfDatabase, node.Func) {
+			c.on = s.home()
+		}
 		if !c.once && (fn.UserDefined || fn.SetReturning || s.traits().ReadsClock(node)) {
 			c.on = s.home()
 		}
 	}
-	if fn.UserDefined {
+	if fn.UserDefined || queryRunners.MatchString(node.Func) {
 		s.confineByBody(c, fn)
 	}
 	s.calls = append(s.calls, c)
@@ -146,14 +152,15 @@ func (s *statement) isConstant(e syntax.Expr) bool {
 
 // confineByBody keeps a user's function to the members that have all the rows of the tables that it uses.
 func (s *statement) confineByBody(c *call, fn catalog.Function) {
-	if fn.Opaque {
+	if fn.Opaque || dynamicSQL.MatchString(fn.Body) || queryRunners.MatchString(c.name) {
 		c.on, c.writes = route.Set{}, true
 		return
 	}
 	tables, writes := s.tablesInBody(fn.Body, map[string]bool{c.name: true})
 	c.writes, c.volatile = writes, c.volatile || writes
-	if len(tables) > 0 && c.stateful {
-		c.on, c.stateful = s.native(), false
+	if len(tables) > 0 {
+		_, c.on, _ = s.function(c.name)
+		c.stateful = false
 	}
 	for _, t := range tables {
 		c.on, c.reads, c.once = c.on.Intersect(t.whole()), t, false
@@ -166,21 +173,37 @@ func (s *statement) confineByBody(c *call, fn catalog.Function) {
 	}
 }
 
-var bodyWords = regexp.MustCompile(`[\pL_][\pL\pN_$]*`)
+var (
+	bodyWords  = regexp.MustCompile(`[\pL_][\pL\pN_$]*`)
+	bodyTokens = regexp.MustCompile(bodyWords.String() + `|[();]`)
+	dynamicSQL = regexp.MustCompile(`(?i)\bexecute\b`)
+	// queryRunners are built-in functions that read the tables which their text arguments name.
+	queryRunners = regexp.MustCompile(`^((query|table|cursor|schema|database)_to_xml.*|ts_stat|crosstab\d?|connectby)$`)
+)
 
 // tablesInBody finds the tables that a routine or trigger may use. It goes by words, not by grammar:
 // bodies come in many languages and build SQL in strings. So it may find too many.
 func (l *locator) tablesInBody(body string, seen map[string]bool) (tables []*table, writes bool) {
-	naming := false
-	for _, word := range bodyWords.FindAllString(body, -1) {
-		lower := strings.ToLower(word)
+	// naming tells, for each open parenthesis, whether a word there may be a table.
+	naming, dynamic := []bool{false}, dynamicSQL.MatchString(body)
+	for _, word := range bodyTokens.FindAllString(body, -1) {
+		lower, last := strings.ToLower(word), len(naming)-1
 		switch lower {
-		case "insert", "update", "delete", "merge", "truncate":
-			naming, writes = true, true
-		case "from", "join", "table", "into":
-			naming = true
+		case "(":
+			naming = append(naming, naming[last])
+			continue
+		case ")":
+			naming = naming[:max(last, 1)]
+			continue
+		case ";", "where", "select":
+			naming[last] = false
+			continue
+		case "insert", "update", "delete", "merge", "truncate", "replace":
+			naming[last], writes = true, writes || lower != "replace"
+		case "from", "join", "table", "create", "alter", "drop", "lock", "copy":
+			naming[last] = true
 		}
-		if naming {
+		if naming[last] || dynamic {
 			tables = append(tables, l.tablesCalled(word)...)
 		}
 		if fn, _, _ := l.function(lower); fn.UserDefined && !seen[lower] {
@@ -256,8 +279,8 @@ func (s *statement) refuseCalls(e syntax.Node, members route.Set) error {
 			return api.Unsupportedf("function %s uses table %q, and would see or change only one member's part of it: "+
 				"write its query in the statement, route the table with tableRouting, or use OnMember", c.name, c.reads)
 		case c.on.Empty():
-			return api.Unsupportedf("function %s may use tables, and its body cannot be read: "+
-				"let this user see its definition, or use OnMember", c.name)
+			return api.Unsupportedf("function %s may use any table, since it builds SQL as it runs or this user may not see its body: "+
+				"write its query in the statement, or use OnMember", c.name)
 		default:
 			return api.Unsupportedf("%s can be evaluated only on member %q, and the statement must run on member %q: "+
 				"select its value first and pass it as an argument", c.name, s.Names[c.on.First()], s.Names[members.Minus(c.on).First()])

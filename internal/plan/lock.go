@@ -36,7 +36,8 @@ func (p *planner) locksAt(q *query, at *site) template {
 	shipped := func(span syntax.Span) bool {
 		return slices.ContainsFunc(p.tablesIn(span), func(src *source) bool { return !p.inPlace(src, at) })
 	}
-	if q.block == nil || !p.traits().LocksByName || !shipped(fromSpan(q.block)) {
+	// The engine has its own answer to a lock on groups.
+	if q.block == nil || q.block.isAggregate() || !p.traits().LocksByName || !shipped(fromSpan(q.block)) {
 		return p.print(locksSpan(q))
 	}
 	var clauses []string

@@ -50,6 +50,7 @@ func newPlanner(s *statement, args Args, describe Describer, leader *source) (*p
 		rewriter: newRewriter(s), args: args, describe: describe, leader: leader,
 		tenancy: s.findTenancy(), scans: map[*source]*scan{}, shipped: map[*source]*fetch{},
 	}
+	p.casts = s.argumentTypes()
 	p.estimate()
 	if err := p.hoist(); err != nil {
 		return nil, err

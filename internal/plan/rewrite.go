@@ -18,6 +18,8 @@ type rewriter struct {
 	// sorted and replaced index edits, and are nil when out of date.
 	sorted   []edit
 	replaced map[*syntax.Column]template
+	// casts has the types that arguments are cast to, by index.
+	casts map[int]string
 	// inlined is the query whose CTEs have been moved.
 	inlined *query
 }
@@ -147,7 +149,12 @@ func (r *rewriter) paramsIn(span syntax.Span) []*syntax.Param {
 
 func (r *rewriter) copyText(t template, start, end int) template {
 	for _, p := range r.paramsIn(syntax.Span{Start: start, End: end}) {
-		t = append(t, text(r.src.Slice(syntax.Span{Start: start, End: p.Start})), argument{p})
+		t = append(t, text(r.src.Slice(syntax.Span{Start: start, End: p.Start})))
+		if name := r.casts[p.Index]; name != "" {
+			t = append(t, text(" CAST("), argument{p}, text(" AS "+name+")"))
+		} else {
+			t = append(t, argument{p})
+		}
 		start = p.End
 	}
 	if start < end {
@@ -201,7 +208,7 @@ func (r *rewriter) star(item *syntax.SelectItem) template {
 		columns = append(columns, append(slices.Clip(r.print(column)), text(" AS "+r.quote(o.name))))
 	}
 	if !spelled {
-		return r.copyText(nil, item.Start, item.End)
+		return r.print(item.Span)
 	}
 	return joined(columns, ", ")
 }
@@ -236,6 +243,12 @@ func (r *rewriter) unqualify() {
 			r.replace(column, r.between(parts[len(parts)-2].Start, column.End))
 		}
 	}
+	syntax.Walk(r.tree, func(node syntax.Node) bool {
+		if star, ok := node.(*syntax.Star); ok && len(star.Table.Parts) > 1 {
+			r.replace(star.Table, r.print(star.Table.Last().Span))
+		}
+		return true
+	})
 }
 
 // renamed reports whether a holder has another name than the home member for the default namespace.

@@ -52,6 +52,10 @@ func (s *statement) bindNode(in *scope, root syntax.Node) {
 		case *syntax.Call:
 			s.bindCall(in, node)
 			return false
+		case *syntax.Cast:
+			if l, ok := node.X.(*syntax.Literal); ok && s.traits().InfersArguments && strings.EqualFold(l.Value, "now") {
+				s.calls = append(s.calls, &call{node: node, name: "now", on: s.native(), once: true})
+			}
 		case *syntax.Variable:
 			s.noteVariable(node)
 		case *syntax.Binary:

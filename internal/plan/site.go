@@ -117,7 +117,7 @@ func (p *planner) canBeLocal(src *source, at *site) bool {
 
 // divide extends the site so that q's rows are the union of what each member gives for it, if that can be.
 func (p *planner) divide(at *site, q *query) bool {
-	if q.limit != nil || len(q.locks) > 0 || q.with != nil {
+	if q.limit != nil || len(q.orderBy) > 0 || len(q.locks) > 0 || q.with != nil {
 		return false
 	}
 	if q.block == nil {
@@ -203,7 +203,9 @@ func (p *planner) outputDividesBy(q *query, column int, at *site) *route.Sharder
 // distributes reports whether each member can run the block up to its DISTINCT, on its own rows alone.
 func (p *planner) distributes(b *block, at *site) bool {
 	return b.sel != nil && (b.sel.Having == nil || b.isAggregate() || p.traits().HavingPrefersAliases) &&
-		p.keepsApart(b, func(r ref) bool { return r.source.block == b && p.dividesBy(r, at) != nil })
+		p.keepsApart(b, func(r ref) bool {
+			return r.source.block == b && (p.dividesBy(r, at) != nil || (at.local[r.source] && p.groupsRowsOf(b, r)))
+		})
 }
 
 // needsDistinct reports whether members could give the same row of a SELECT DISTINCT.
@@ -239,7 +241,7 @@ func (s *statement) noteMates(b *block, join *syntax.Join, on []conjunct) {
 	joinedOn := func(a, b ref) bool {
 		return slices.Contains(pairs, [2]ref{a, b}) || slices.Contains(pairs, [2]ref{b, a})
 	}
-	if aligned || s.colocated(left, right) || followsForeignKey(left, right, joinedOn) {
+	if aligned || s.colocated(left, right) || s.followsForeignKey(left, right, joinedOn) {
 		if b.mates == nil {
 			b.mates = map[*source]*source{}
 		}

@@ -215,8 +215,18 @@ func (l *locator) place(t *table, qualified bool) {
 		namespace := t.namespace
 		if qualified && namespace == "" {
 			namespace = l.Catalog.Member(m).Schema.Namespace
+			if !t.ruled && l.shareDatabase(m, l.Rules.Home) {
+				namespace = l.Catalog.Member(l.Rules.Home).Schema.Namespace // it has that very schema
+			}
 		}
 		if held, rows := l.Catalog.Find(m, namespace, t.name, !l.native().Has(m)); held != nil {
+			if twin := l.twinOf(t, m, held); twin >= 0 {
+				if !t.ruled {
+					continue
+				}
+				t.err = api.Unsupportedf("members %q and %q reach one and the same table %q, whose rows would count twice: "+
+					"give each a table in its own schema, or drop the table's rule", l.Names[twin], l.Names[m], t)
+			}
 			t.found, t.copies[m] = t.found.With(m), held
 			t.rows += rows
 		}
@@ -238,7 +248,7 @@ func (l *locator) place(t *table, qualified bool) {
 	}
 	t.foreign = t.holders.Minus(l.native())
 	if t.found.Empty() {
-		l.needs.Doubt = true
+		l.needs.Doubt, l.needs.Missing = true, true
 		return
 	}
 	t.defAt = t.found.Prefer(l.Rules.Home)
@@ -251,6 +261,21 @@ func (l *locator) place(t *table, qualified bool) {
 		t.err = api.Unsupportedf("table %q is on member %q but not on member %q, which its rule also places it on: "+
 			"create it there, or correct the members", t, l.Names[t.defAt], l.Names[lacking.First()])
 	}
+}
+
+func (l *locator) shareDatabase(a, b int) bool {
+	database := l.Catalog.Member(a).Database
+	return database != "" && database == l.Catalog.Member(b).Database
+}
+
+// twinOf returns a holder of t through which the very table that member sees was found already, or -1.
+func (l *locator) twinOf(t *table, member int, held *catalog.Table) int {
+	for m := range t.found.All() {
+		if l.shareDatabase(m, member) && t.copies[m].Namespace == held.Namespace {
+			return m
+		}
+	}
+	return -1
 }
 
 // matchColumns gives each column one type for all holders.

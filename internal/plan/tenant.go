@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/federate/federate/internal/api"
+	"github.com/federate/federate/internal/catalog"
 	"github.com/federate/federate/internal/sqltype"
 	"github.com/federate/federate/internal/syntax"
 )
@@ -25,13 +26,21 @@ type tie struct{ a, b *source }
 type keyUse struct {
 	source *source
 	key    []int
+	// parent, if set, is the table whose key it is, and which source refers to.
+	parent *table
 	// other is the table that the key is compared with, if that is known.
 	other *source
 }
 
+func (u keyUse) sameKey(other keyUse) bool {
+	return u.source == other.source && u.parent == other.parent && slices.Equal(u.key, other.key)
+}
+
+func (u keyUse) uses() []use { return []use{{column: u.key[0]}} }
+
 func (t *tenancy) need(use keyUse) {
 	if use.source.table.isSplit() && !slices.ContainsFunc(t.keys, func(known keyUse) bool {
-		return known.source == use.source && known.other == use.other && slices.Equal(known.key, use.key)
+		return known.sameKey(use) && known.other == use.other
 	}) {
 		t.keys = append(t.keys, use)
 	}
@@ -60,14 +69,65 @@ func (s *statement) colocated(a, b *source) bool {
 	return isSpread(a) && isSpread(b) && s.Rules.Colocated(a.table.name) && s.Rules.Colocated(b.table.name)
 }
 
-// followsForeignKey reports whether two spread tables are joined on all columns of a key between them.
-func followsForeignKey(a, b *source, joined func(x, y ref) bool) bool {
+// parentKey returns the key of a spread table that a column refers to, if it does.
+func (s *statement) parentKey(r ref) (parent *table, column int) {
+	for _, key := range r.source.table.def.ForeignKeys {
+		if len(key.Columns) != 1 || r.source.table.column(key.Columns[0]) != r.column {
+			continue
+		}
+		namespace := key.ParentNamespace
+		if namespace == r.source.table.def.Namespace {
+			namespace = r.source.table.namespace
+		}
+		parent := s.locate(namespace, key.Parent)
+		if columns := parentColumns(parent, key); parent.placement == spread && len(columns) == 1 && columns[0] >= 0 {
+			return parent, columns[0]
+		}
+	}
+	return nil, 0
+}
+
+func parentColumns(parent *table, key catalog.ForeignKey) []int {
+	if keys := parent.uniqueKeys(); len(key.ParentColumns) == 0 && len(keys) > 0 {
+		return keys[0]
+	}
+	return parent.columnsNamed(key.ParentColumns)
+}
+
+// areSiblings reports whether two tables are joined on columns that refer to the same spread table's key.
+func (s *statement) areSiblings(a, b *source, joined func(x, y ref) bool) bool {
+	for i := range a.table.columns {
+		parent, key := s.parentKey(ref{a, i})
+		for j := 0; parent != nil && j < len(b.table.columns); j++ {
+			if other, otherKey := s.parentKey(ref{b, j}); other != nil && other.def == parent.def && otherKey == key && joined(ref{a, i}, ref{b, j}) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// groupsRowsOf reports whether the block groups a spread table by a key that r is part of, and uses its other
+// columns as if each group had one row. That is so only within a member.
+func (s *statement) groupsRowsOf(b *block, r ref) bool {
+	src, bare := r.source, false
+	if !isSpread(src) || src.nullable || !slices.Contains(s.groupedKey(b, src), r.column) {
+		return false
+	}
+	s.afterGrouping(b, func(e syntax.Expr) bool {
+		own, ok := s.refOf(e)
+		bare = bare || (ok && own.source == src && !s.isGrouped(b, own))
+		return !slices.ContainsFunc(b.aggregates, func(call *syntax.Call) bool { return call == e }) &&
+			!slices.ContainsFunc(b.groups, func(g syntax.Expr) bool { return s.fingerprint(g) == s.fingerprint(e) })
+	})
+	return bare
+}
+
+// followsForeignKey reports whether two spread tables are joined on all columns of a key between them, or to a third.
+func (s *statement) followsForeignKey(a, b *source, joined func(x, y ref) bool) bool {
 	refers := func(child, parent *source) bool {
 		for _, key := range child.table.def.ForeignKeys {
-			own, theirs := child.table.columnsNamed(key.Columns), parent.table.columnsNamed(key.ParentColumns)
-			if keys := parent.table.uniqueKeys(); len(theirs) == 0 && len(keys) > 0 {
-				theirs = keys[0]
-			}
+			own, theirs := child.table.columnsNamed(key.Columns), parentColumns(parent.table, key)
 			follows := strings.EqualFold(key.Parent, parent.table.def.Name) && len(own) == len(theirs)
 			for i := 0; follows && i < len(own); i++ {
 				follows = joined(ref{child, own[i]}, ref{parent, theirs[i]})
@@ -78,10 +138,10 @@ func followsForeignKey(a, b *source, joined func(x, y ref) bool) bool {
 		}
 		return false
 	}
-	return isSpread(a) && isSpread(b) && (refers(a, b) || refers(b, a))
+	return isSpread(a) && isSpread(b) && (refers(a, b) || refers(b, a) || s.areSiblings(a, b, joined))
 }
 
-// comparisons maps each pair of tables to the pairs of their columns that the statement tests for equality.
+// comparisons maps each pair of tables to the pairs of their columns that the statement compares.
 // A value that is not a table's column has no source.
 type comparisons map[tie][][2]int
 
@@ -101,8 +161,13 @@ func (s *statement) findTenancy() *tenancy {
 				return slices.Contains(compared[tie{x.source, y.source}], [2]int{x.column, y.column})
 			}
 			related := pairs != nil || slices.Contains(a.partners, b)
-			if related && (s.colocated(a, b) || followsForeignKey(a, b, joined)) && !t.tied(a, b) {
+			if related && (s.colocated(a, b) || s.followsForeignKey(a, b, joined)) && !t.tied(a, b) {
 				t.ties = append(t.ties, tie{a, b})
+			}
+			for _, pair := range pairs {
+				if parent, column := s.parentKey(ref{a, pair[0]}); parent != nil && (b == nil || b.table.def != parent.def) {
+					t.need(keyUse{source: a, key: []int{column}, parent: parent, other: b})
+				}
 			}
 			for _, key := range a.table.uniqueKeys() {
 				if !slices.ContainsFunc(key, func(column int) bool {
@@ -145,8 +210,16 @@ func (s *statement) findComparisons() comparisons {
 		}
 		switch node := node.(type) {
 		case *syntax.Binary:
-			if node.Op == "=" || node.Op == "<=>" || node.Op == "IS NOT DISTINCT FROM" {
+			if isComparison(node.Op) || node.Op == "<>" || node.Op == "<=>" || strings.HasSuffix(node.Op, "DISTINCT FROM") {
 				note(s.valuesOf(node.Left), s.valuesOf(node.Right))
+			}
+		case *syntax.Between:
+			note(s.valuesOf(node.X), slices.Concat(s.valuesOf(node.Low), s.valuesOf(node.High)))
+		case *syntax.Quantified:
+			if node.Array != nil {
+				note(s.valuesOf(node.X), s.valuesOf(node.Array))
+			} else {
+				note(s.valuesOf(node.X), s.resultsOf(s.queryOf[node.Query]))
 			}
 		case *syntax.In:
 			for _, item := range node.List {
@@ -216,7 +289,7 @@ func (p *planner) belongsWith(src, other *source) bool {
 		return slices.Contains(p.equals(x, true), y)
 	}
 	if !p.colocated(src, other) {
-		return followsForeignKey(src, other, linked)
+		return p.followsForeignKey(src, other, linked)
 	}
 	return slices.Contains(src.partners, other) || slices.ContainsFunc(src.links, func(l link) bool {
 		return slices.ContainsFunc(p.equals(ref{src, l.column}, true), func(r ref) bool { return r.source == other })
@@ -240,10 +313,7 @@ func (p *planner) tenantChecks() ([]Check, error) {
 	var done []keyUse
 	for _, use := range p.tenancy.keys {
 		other := use.other
-		use.other = nil
-		if together(use.source, other) || slices.ContainsFunc(done, func(d keyUse) bool {
-			return d.source == use.source && slices.Equal(d.key, use.key)
-		}) {
+		if together(use.source, other) || slices.ContainsFunc(done, use.sameKey) {
 			continue
 		}
 		check, err := p.disjointCheck(use)
@@ -259,6 +329,8 @@ func (p *planner) tenantChecks() ([]Check, error) {
 type disjoint struct {
 	table *table
 	key   []int
+	// tied means that declaring the tables colocated would not help.
+	tied bool
 	// ranges, if set, gives each member's least and greatest value of the key's first column.
 	ranges *Ask
 	// keys gives the values that could matter, and once each of them.
@@ -266,7 +338,16 @@ type disjoint struct {
 }
 
 func (p *planner) disjointCheck(use keyUse) (Check, error) {
-	src, t := use.source, use.source.table
+	src := use.source
+	if use.parent != nil {
+		// The statement does not name it, so it needs a scan of its own.
+		src = &source{table: use.parent, node: syntax.Span{}, uses: use.uses()}
+		for _, c := range src.table.columns {
+			src.columns = append(src.columns, c.Name)
+		}
+		p.scans[src], p.sizes[src] = &scan{table: template{tableName{use.parent}}}, p.filteredSize(src)
+	}
+	t := src.table
 	f, err := p.newFetch(src, use.key)
 	if err != nil {
 		return nil, err
@@ -286,7 +367,7 @@ func (p *planner) disjointCheck(use keyUse) (Check, error) {
 	for i, column := range use.key {
 		once.Keys = append(once.Keys, Key{Column: i, Type: t.columns[column].Type})
 	}
-	check := &disjoint{table: t, key: use.key, keys: once.In, once: once}
+	check := &disjoint{table: t, key: use.key, tied: use.other == nil || p.tenancy.tied(use.source, use.other), keys: once.In, once: once}
 	if first := t.columns[use.key[0]]; first.Type.Class == sqltype.Int && src.unlike().Empty() {
 		name := p.quote(first.Name)
 		bound := func(fn string) template {
@@ -325,6 +406,10 @@ func (d *disjoint) Verify(_ *Run, read func(Step) ([][]driver.Value, error)) err
 	}
 	if different, err := count(d.once); err != nil || different == all {
 		return err
+	}
+	if d.tied {
+		return api.Unsupportedf("the statement matches rows of %s, whose values repeat between members, in a way that cannot be done within "+
+			"each member: join the tables directly on that key, or ask each member with OnMember", d)
 	}
 	return api.Unsupportedf("the statement matches rows of %s, but its values repeat between members, so rows of different members "+
 		"would be paired: declare the tables colocated (or a foreign key) if their rows relate only within a member, "+

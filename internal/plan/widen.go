@@ -11,7 +11,7 @@ func (p *planner) widen(otherwise Step) (Step, error) {
 	q := p.top
 	b := q.block
 	if p.cost < worthwhile || p.Off.Has(TopN|KeyLookup) || b == nil || b.sel == nil || q.limit == nil || len(q.locks) > 0 ||
-		b.isAggregate() || b.unclear || b.sel.Distinct || len(b.sel.DistinctOn) > 0 || len(b.windows) > 0 || staysHome(b) ||
+		b.sel.GroupingSets || b.unclear || b.sel.Distinct || len(b.sel.DistinctOn) > 0 || len(b.windows) > 0 || staysHome(b) ||
 		len(p.tenancy.ties) > 0 || p.isVolatile(q.whole) {
 		return otherwise, nil
 	}
@@ -42,6 +42,9 @@ func (p *planner) leadingKeys(src *source) (columns []int, ok bool) {
 	t := src.table
 	if t == nil || t.def == nil || src.nullable || p.inPlace(src, siteOn(p.home())) || !src.unlike().Empty() || isSampled(src) {
 		return nil, false
+	}
+	if b := p.top.block; b.isAggregate() && (t.placement == spread || p.groupedKey(b, src) == nil) {
+		return nil, false // a group could span its rows
 	}
 	exprs, _, err := p.orderOf(p.top)
 	if err != nil {
