@@ -71,6 +71,8 @@ type Statement struct {
 	HashJoins bool
 	// AsText means that the arguments are not the user's, so values should come as they do without any.
 	AsText bool
+	// AsPrepared means that the user's statement has arguments, so values should come as they do with some.
+	AsPrepared bool
 }
 
 // Column is one column of a Relation.

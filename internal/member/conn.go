@@ -1,6 +1,7 @@
 package member
 
 import (
+	"cmp"
 	"context"
 	"database/sql/driver"
 	"errors"
@@ -146,6 +147,9 @@ func (c *conn) query(ctx context.Context, st dialect.Statement) (*rows, error) {
 			r.driver, err = p.QueryContext(c.driverCtx, st.Args)
 		} else if r.driver, err = c.driver.QueryContext(c.driverCtx, st.SQL, st.Args); err == nil {
 			r.repeatable = r.repeatable && c.engine.samePrepared(r.driver)
+			if st.AsPrepared && c.cache != nil && !c.engine.samePrepared(r.driver) && c.pool.onlyReads(st.SQL) {
+				err = cmp.Or(r.driver.Close(), driver.ErrSkip) // to be sent again, prepared
+			}
 		}
 		return err
 	})

@@ -110,7 +110,7 @@ func (run *Run) render(t template, member int) (dialect.Statement, error) {
 		return dialect.Statement{}, err
 	}
 	st := w.Statement()
-	st.AsText = len(run.Args) == 0
+	st.AsText, st.AsPrepared = len(run.Args) == 0, len(run.Args) > 0
 	if w.large > 1 {
 		st.Once, st.HashJoins = true, true
 	}

@@ -16,7 +16,7 @@ func (g *generator) aggregate(s *scope, over bool) value {
 		distinct = "DISTINCT "
 	}
 	var suffix string
-	if !g.mysql() && !(over && s.grouped) && g.chance(12) {
+	if !g.mysql() && (!over || !s.grouped) && g.chance(12) {
 		suffix = " FILTER (WHERE " + g.predicate(s) + ")"
 	}
 	call := func(k kind, name string, v value) value {

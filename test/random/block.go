@@ -61,8 +61,7 @@ func (g *generator) block(sh shape) relation {
 	}
 
 	head := "SELECT "
-	// MariaDB applies OFFSET before DISTINCT if the list is constant.
-	if distinct && (!g.mariaDB || slices.ContainsFunc(list.columns, func(v value) bool { return !v.bare })) {
+	if distinct && (!g.mariaDB || !list.seemsConstant()) {
 		head += "DISTINCT "
 		list.blur()
 		s = &scope{rows: s.rows}
@@ -199,6 +198,14 @@ func (l *selectList) add(g *generator, v value, named, aliased bool) {
 		l.items = append(l.items, v.sql)
 	}
 	l.columns = append(l.columns, v)
+}
+
+// seemsConstant reports whether MariaDB may take the list for a constant, as it does COUNT(*) - 3. Its DISTINCT
+// then keeps one row, and comes after OFFSET.
+func (l *selectList) seemsConstant() bool {
+	return !slices.ContainsFunc(l.columns, func(v value) bool {
+		return !v.bare && (v.sql == "COUNT(*)" || !strings.Contains(v.sql, "COUNT(*)"))
+	})
 }
 
 func (l *selectList) blur() {

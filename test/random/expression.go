@@ -90,8 +90,7 @@ func (g *generator) grow(s *scope, v value) value {
 	if v.fixed() || v.class == ratio || g.mysql() && (v.class == enum || v.class == single) || !g.chance(28) {
 		return v
 	}
-	// MariaDB's DISTINCT takes NULLIF of an aggregate for a constant.
-	switch g.weighted(3, 2, when(!g.mariaDB || !s.grouped, 1), when(!g.sqlite(), 1), 8) {
+	switch g.weighted(3, 2, 1, when(!g.sqlite(), 1), 8) {
 	case 0:
 		v = g.computed(v.kind, "COALESCE(%s, %s)", v.sql, g.companion(s, v.kind))
 	case 1:

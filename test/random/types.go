@@ -255,8 +255,8 @@ func (f flavour) comparable(a, b value) bool {
 	case a.vague || b.vague:
 		return false
 	case a.class != text || b.class != text:
-		// Only where the engine converts, and seldom.
-		return !f.postgres() && (a.class == text && b.name == "n" && b.class == integer || b.class == text && a.name == "n" && a.class == integer)
+		// MySQL converts too, but in a recursive CTE fails on the rows that its plan happens to compare.
+		return (f.sqlite() || f.mariaDB) && (a.class == text && b.name == "n" && b.class == integer || b.class == text && a.name == "n" && a.class == integer)
 	case f.postgres():
 		return a.collation == "" || b.collation == ""
 	case f.mysql():
