@@ -95,7 +95,7 @@ func (c *Conn) explain(r *request, st *statement) (outcome, error) {
 // runSteps runs the statements that stand for one, so that all or none take effect.
 func (c *Conn) runSteps(r *request, st *statement) (outcome, error) {
 	if len(r.args) > 0 {
-		return outcome{}, api.Unsupportedf("arguments in DDL that moves rows between members: create the table, then use INSERT … SELECT")
+		return outcome{}, api.Unsupportedf("arguments in a statement that runs as several: write the values in the text")
 	}
 	steps, err := st.Steps(c.newInquirer(r, st))
 	if err != nil {
@@ -111,21 +111,23 @@ func (c *Conn) runSteps(r *request, st *statement) (outcome, error) {
 	} else if c.session.InTx() {
 		start, finish, undo = "SAVEPOINT federate_steps", "RELEASE federate_steps", []string{"ROLLBACK TO federate_steps", "RELEASE federate_steps"}
 	}
-	run := func(ctx context.Context, sql string) (outcome, error) {
-		if sql == "" {
+	run := func(ctx context.Context, part plan.Part) (outcome, error) {
+		if part.Text == "" {
 			return outcome{}, nil
 		}
-		return c.run(&request{ctx: ctx, call: r.call, sql: sql})
+		call := r.call
+		call.Pinned, call.Member = part.Member != "", part.Member
+		return c.run(&request{ctx: ctx, call: call, sql: part.Text})
 	}
-	if _, err := run(r.ctx, start); err != nil {
+	if _, err := run(r.ctx, plan.Part{Text: start}); err != nil {
 		return outcome{}, err
 	}
 	counted := outcome{result: result{}, rows: bufferedRows(nil, nil)}
 	for i, part := range steps.Parts {
-		out, err := run(r.ctx, part.Text)
+		out, err := run(r.ctx, part)
 		if err != nil && (i > 0 || info.TransactionalDDL) {
 			for _, sql := range undo {
-				_, _ = run(context.WithoutCancel(r.ctx), sql) // err is the failure to report
+				_, _ = run(context.WithoutCancel(r.ctx), plan.Part{Text: sql}) // err is the failure to report
 			}
 		}
 		if err != nil {
@@ -138,6 +140,6 @@ func (c *Conn) runSteps(r *request, st *statement) (outcome, error) {
 			counted.result = out.result
 		}
 	}
-	_, err = run(r.ctx, finish)
+	_, err = run(r.ctx, plan.Part{Text: finish})
 	return counted, err
 }

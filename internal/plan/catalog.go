@@ -63,8 +63,10 @@ type catalogRelation struct {
 	names []string
 	// numbers are the columns that identify it, or a part of it, on one member. Rows with those cannot travel.
 	numbers []string
-	// local marks rows that cannot travel for another reason.
+	// local marks rows that describe one member's copy of the table, such as its counter. They cannot travel either.
 	local bool
+	// incidental means that most of its rows belong to no table, so that it counts only where a statement names one.
+	incidental bool
 	// referenced means that the rows of a foreign key name its parent.
 	referenced bool
 	// ours are the expressions that start with ourPrefix in a row of ours.
@@ -191,7 +193,7 @@ func called(names []string) func(*catalog.Table) bool {
 	}
 }
 
-// wholeOn returns those of members that hold all the tables, and nothing that would pass for one.
+// wholeOn returns those of members that hold all the tables.
 func (found listing) wholeOn(members route.Set) route.Set {
 	for _, t := range found.tables {
 		members = members.Intersect(t.found)

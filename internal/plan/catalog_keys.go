@@ -14,10 +14,16 @@ import (
 type keptKey struct {
 	catalog.ForeignKey
 	child, parent listedTable
+	// unstated is what the server calls an action that was not given.
+	unstated string
 }
 
 func (l *locator) keptKeys(t *table, database string) []keptKey {
 	var keys []keptKey
+	unstated := "NO ACTION"
+	if l.server().Mode.MariaDB {
+		unstated = "RESTRICT"
+	}
 	for _, key := range t.def.Kept {
 		parent := l.locate(key.ParentNamespace, key.Parent)
 		if primary := parent.uniqueKeys(); len(key.ParentColumns) == 0 && len(primary) > 0 {
@@ -25,7 +31,7 @@ func (l *locator) keptKeys(t *table, database string) []keptKey {
 				key.ParentColumns = append(key.ParentColumns, parent.columns[column].Name)
 			}
 		}
-		keys = append(keys, keptKey{key, l.listed(t, database), l.listed(parent, database)})
+		keys = append(keys, keptKey{key, l.listed(t, database), l.listed(parent, database), unstated})
 	}
 	return keys
 }
@@ -128,15 +134,13 @@ func keyColumnRows(k keptKey) []catalogRow {
 	return rows
 }
 
-func referentialRows(unstated string) func(keptKey) []catalogRow {
-	return func(k keptKey) []catalogRow {
-		return []catalogRow{k.constraintRow().and(catalogRow{
-			"unique_constraint_catalog": bound{k.parent.database}, "unique_constraint_schema": bound{k.parent.schema},
-			"unique_constraint_name": bound{k.parentIndex()}, "match_option": text("'NONE'"),
-			"update_rule": bound{cmp.Or(k.OnUpdate, unstated)}, "delete_rule": bound{cmp.Or(k.OnDelete, unstated)},
-			"table_name": bound{k.child.name}, "referenced_table_name": bound{k.Parent},
-		})}
-	}
+func referentialRows(k keptKey) []catalogRow {
+	return []catalogRow{k.constraintRow().and(catalogRow{
+		"unique_constraint_catalog": bound{k.parent.database}, "unique_constraint_schema": bound{k.parent.schema},
+		"unique_constraint_name": bound{k.parentIndex()}, "match_option": text("'NONE'"),
+		"update_rule": bound{cmp.Or(k.OnUpdate, k.unstated)}, "delete_rule": bound{cmp.Or(k.OnDelete, k.unstated)},
+		"table_name": bound{k.child.name}, "referenced_table_name": bound{k.Parent},
+	})}
 }
 
 func (t listedTable) kind() string {

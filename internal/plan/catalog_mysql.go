@@ -17,14 +17,12 @@ func mysqlRelations() map[string]*catalogRelation {
 	const is = "information_schema."
 	standard := func(objects ...string) *catalogRelation { return byName("table_schema", "table_name", objects...) }
 	relations := map[string]*catalogRelation{
-		is + "tables":            standard().with(func(r *catalogRelation) { r.foreignRows = foreignTableRows }),
-		is + "statistics":        standard("index_name"),
-		is + "table_constraints": standard().with(func(r *catalogRelation) { r.keyRows = tableConstraintRows }),
-		is + "key_column_usage":  standard().with(func(r *catalogRelation) { r.keyRows = keyColumnRows }),
-		is + "triggers":          byName("event_object_schema", "event_object_table", "trigger_name"),
-		is + "referential_constraints": byName("constraint_schema", "table_name").with(func(r *catalogRelation) {
-			r.keyRows = referentialRows("RESTRICT")
-		}),
+		is + "tables":                  standard().with(func(r *catalogRelation) { r.foreignRows = foreignTableRows }),
+		is + "statistics":              standard("index_name"),
+		is + "table_constraints":       standard().with(func(r *catalogRelation) { r.keyRows = tableConstraintRows }),
+		is + "key_column_usage":        standard().with(func(r *catalogRelation) { r.keyRows = keyColumnRows }),
+		is + "triggers":                byName("event_object_schema", "event_object_table", "trigger_name"),
+		is + "referential_constraints": byName("constraint_schema", "table_name").with(func(r *catalogRelation) { r.keyRows = referentialRows }),
 		// MySQL's has no table_name, which MariaDB's has.
 		is + "check_constraints": {schema: "r.constraint_schema", names: []string{"table_name"},
 			table: "(SELECT MIN(k.table_name) FROM information_schema.table_constraints k WHERE k.constraint_type = 'CHECK' " +

@@ -19,7 +19,7 @@ func (q *catalogQuery) findAnchor() *catalogSource {
 	for _, anchor := range q.ordered {
 		b := anchor.block
 		strays := func(use *catalogSource) bool {
-			return use.numbered || !use.rel.travels() && (!b.query.span.Contains(use.node.Pos()) || !use.follows(anchor, map[*catalogSource]bool{}))
+			return use.numbered || !q.travels(use) && (!b.query.span.Contains(use.node.Pos()) || !use.follows(anchor, map[*catalogSource]bool{}))
 		}
 		if b.sel != nil && !b.query.dependent && (!anchor.padded || anchor.strict) && !anchor.rel.referenced && !slices.ContainsFunc(q.ordered, strays) {
 			return anchor

@@ -20,6 +20,8 @@ type catalogSource struct {
 	leaders []*catalogSource
 	// lookups are the conditions that give its schema or table one value, by which MySQL opens only that table.
 	lookups []lookupCondition
+	// named means that pin is its own, and not a leader's.
+	named bool
 	// numbered means that a condition compares one of its numbers with a constant.
 	numbered bool
 	// strict means that WHERE drops the rows that an outer join pads for it.
@@ -63,6 +65,20 @@ func namesOf(objects []objectName, args Args) (names []string, told bool) {
 
 // objectNamed reads a constant that the engine looks a table up by: 't'::regclass, or the argument of one of objectCalls.
 func (s *statement) objectNamed(node syntax.Node) (objectName, bool) {
+	c, ok := constantOf(s.objectOperand(node))
+	return objectName{constant: c, spelled: true}, ok
+}
+
+// looksUpNames reports whether the engine looks a table up by a name that is not a constant.
+func (q *catalogQuery) looksUpNames() bool {
+	return q.contains(q.tree, func(node syntax.Node) bool {
+		operand := q.objectOperand(node)
+		column, _ := operand.(*syntax.Column)
+		return operand != nil && !q.isConstant(operand) && (column == nil || !strings.HasSuffix(column.Name.Last().Name, "id"))
+	})
+}
+
+func (s *statement) objectOperand(node syntax.Node) syntax.Expr {
 	var operand syntax.Expr
 	switch node := node.(type) {
 	case *syntax.Cast:
@@ -73,9 +89,11 @@ func (s *statement) objectNamed(node syntax.Node) (objectName, bool) {
 		if len(node.Args) > 0 && slices.Contains(s.catalogDialect().objectCalls, node.Func) {
 			operand = node.Args[0]
 		}
+		if len(node.Args) > 1 && (node.Func == "has_table_privilege" || node.Func == "has_sequence_privilege") {
+			operand = node.Args[len(node.Args)-2]
+		}
 	}
-	c, ok := constantOf(withoutTextCasts(operand))
-	return objectName{constant: c, spelled: true}, ok
+	return withoutTextCasts(operand)
 }
 
 func withoutTextCasts(e syntax.Expr) syntax.Expr {
@@ -282,7 +300,7 @@ func (q *catalogQuery) notePin(key keyColumn, b *block, limited syntax.Span, val
 		}
 	}
 	if key.of.pin == nil {
-		key.of.pin = pin
+		key.of.pin, key.of.named = pin, true
 	}
 }
 

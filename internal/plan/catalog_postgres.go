@@ -24,7 +24,7 @@ func postgresRelations() map[string]*catalogRelation {
 		is + "tables":                  standard().with(func(r *catalogRelation) { r.foreignRows = foreignTableRows }),
 		is + "table_constraints":       standard().with(func(r *catalogRelation) { r.keyRows = tableConstraintRows }),
 		is + "key_column_usage":        standard().with(func(r *catalogRelation) { r.keyRows = keyColumnRows }),
-		is + "referential_constraints": byConstraint(referentialRows("NO ACTION")),
+		is + "referential_constraints": byConstraint(referentialRows),
 		is + "check_constraints":       byConstraint(nil),
 		is + "constraint_column_usage": byConstraint(parentColumnRows).with(namesParent),
 		is + "constraint_table_usage":  byConstraint(func(k keptKey) []catalogRow { return []catalogRow{k.constraintRow().and(k.parent.row())} }).with(namesParent),
@@ -42,6 +42,7 @@ func postgresRelations() map[string]*catalogRelation {
 			}
 		}),
 		"pg_class":      byNumber("oid").with(func(r *catalogRelation) { r.names, r.ours = []string{"relname"}, []string{"r.relname"} }),
+		"pg_type":       byNumber("typrelid").with(func(r *catalogRelation) { r.names, r.incidental = []string{"typname"}, true }),
 		"pg_index":      byNumber("indexrelid", "indrelid"),
 		"pg_constraint": byNumber("conrelid", "conindid").with(func(r *catalogRelation) { r.keyRows = pgConstraintRows }),
 		"pg_trigger":    byNumber("tgrelid").with(func(r *catalogRelation) { r.ours = append(r.ours, "r.tgname") }),

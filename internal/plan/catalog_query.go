@@ -21,7 +21,11 @@ type catalogQuery struct {
 	objects []objectName
 	// sites has the members that have all the rows of the user's tables in it.
 	sites route.Set
+	// looksUp means that it has the engine find tables by the names in its rows, which must then be that member's.
+	looksUp bool
 }
+
+func (q *catalogQuery) travels(use *catalogSource) bool { return use.rel.travels() && !q.looksUp }
 
 func readsCatalog(src *source) bool {
 	subject, _ := pragmaOf(src)
@@ -55,6 +59,11 @@ func (p *Prepared) readCatalogQuery(s *statement) error {
 		return nil
 	}
 	q.findPins()
+	q.looksUp = q.looksUpNames()
+	q.ordered = slices.DeleteFunc(q.ordered, func(use *catalogSource) bool { return use.rel.incidental && !use.named })
+	if s.write != nil && len(s.write.targets) == 1 && q.uses[s.write.targets[0]] != nil && p.readCounterWrite(q, q.uses[s.write.targets[0]]) {
+		return nil
+	}
 	p.inquire(s.locator, q)
 	return nil
 }
@@ -133,9 +142,14 @@ func (q *catalogQuery) Answer(args Args, via Inquirer) (Answer, error) {
 	}
 	whole := sites
 	for _, use := range q.ordered {
-		if !use.rel.travels() {
+		if !q.travels(use) {
 			found, _ := use.concerns(v.finder, args)
 			whole = v.withParents(use, found).wholeOn(whole)
+			for _, t := range found.tables {
+				if use.rel.local {
+					whole = whole.Intersect(route.Only(t.defAt))
+				}
+			}
 		}
 	}
 	if whole.Empty() {

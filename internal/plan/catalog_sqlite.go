@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/federate/federate/internal/api"
 	"github.com/federate/federate/internal/catalog"
 	"github.com/federate/federate/internal/dialect"
 	"github.com/federate/federate/internal/route"
@@ -176,6 +177,46 @@ func (c *fileCheck) Answer(args Args, via Inquirer) (Answer, error) {
 		return rows[:min(len(rows), 1)]
 	}
 	return answer, err
+}
+
+// readCounterWrite places what a dump writes to sqlite_sequence and sqlite_stat1: it empties them, and adds a row for each table.
+func (p *Prepared) readCounterWrite(q *catalogQuery, target *catalogSource) bool {
+	if !target.rel.local || target.pin != nil {
+		return false
+	}
+	q.needs.Inferred, q.needs.Wanted = true, q.all()
+	if insert, ok := q.tree.(*syntax.Insert); ok {
+		holders := &objectHolders{env: q.Env}
+		syntax.Walk(insert, func(node syntax.Node) bool {
+			if row, ok := node.(*syntax.Row); ok && len(row.Items) > 0 {
+				name, _ := constantOf(row.Items[0])
+				holders.objects = append(holders.objects, objectName{constant: name})
+			}
+			return true
+		})
+		p.candidates, p.splits = q.native(), []targets{holders}
+		p.general = func(Args, Describer) (*Plan, error) {
+			return nil, api.Unsupportedf("one INSERT into %s for tables of different members: send one for each", target.table)
+		}
+		return true
+	}
+	p.Steps = func(via Inquirer) (Steps, error) {
+		steps := Steps{Counted: 0}
+		for m := range q.native().All() {
+			has, err := via.Read(m, dialect.Statement{SQL: "SELECT 1 FROM sqlite_master WHERE name = lower(?)", Args: Args{{Ordinal: 1, Value: target.table.name}}})
+			if err != nil {
+				return steps, err
+			}
+			if len(has.Rows) > 0 {
+				steps.Parts = append(steps.Parts, Part{Text: q.text, Member: q.Names[m]})
+			}
+		}
+		if len(steps.Parts) == 0 {
+			steps.Parts = []Part{{Text: q.text, Member: q.Names[q.Rules.Home]}} // it says that the table is missing
+		}
+		return steps, nil
+	}
+	return true
 }
 
 func hasPartOfOurs(t *catalog.Table) bool {

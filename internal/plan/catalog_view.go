@@ -92,11 +92,8 @@ func (v *catalogView) rewriterOn(member int, anchor *catalogSource) (*rewriter, 
 		}
 		keys = append(keys, rv.keys...)
 	}
-	for _, item := range v.items {
-		// MariaDB names a derived table's column as declared, and a real one's as the statement spells it.
-		if _, bare := item.Expr.(*syntax.Column); bare && v.src.Mode.MariaDB && r.touchedBeyondParams() {
-			r.replace(item.Expr, r.print(item.Expr))
-		}
+	if v.catalogDialect().serverWide && r.touchedBeyondParams() {
+		v.keepNames(r)
 	}
 	for _, c := range v.calls {
 		node, _ := c.node.(*syntax.Call)
@@ -112,6 +109,22 @@ func (v *catalogView) rewriterOn(member int, anchor *catalogSource) (*rewriter, 
 		}
 	}
 	return r, nil
+}
+
+// keepNames names a catalog column as the server would if no derived table stood in for its relation:
+// MariaDB as the statement spells it, and MySQL in upper case.
+func (v *catalogView) keepNames(r *rewriter) {
+	for _, item := range v.items {
+		column, bare := item.Expr.(*syntax.Column)
+		if !bare || item.Alias.Name != "" || v.uses[v.bindings[column].source] == nil {
+			continue
+		}
+		name := column.Name.Last().Name
+		if !v.src.Mode.MariaDB {
+			name = strings.ToUpper(name)
+		}
+		r.add(edit{span: item.Span, around: func() template { return compose(r.print(column), text(" AS "+v.quote(name))) }})
+	}
 }
 
 // relationView builds the query that stands in for one catalog relation on a member.
@@ -143,7 +156,7 @@ func (v *relationView) build(anchor bool) (template, error) {
 		switch {
 		case !v.finder.isNative(t) && rel.foreignRows == nil:
 			return nil, v.finder.refuseForeign(t)
-		case !here && (!rel.travels() || anchor && t.defAt != v.member && (v.finder.isNative(t) || v.member != v.Rules.Home)):
+		case !here && (!v.travels(v.use) || anchor && t.defAt != v.member && (v.finder.isNative(t) || v.member != v.Rules.Home)):
 			continue
 		case !v.finder.isNative(t):
 			added = append(added, rel.foreignRows(v.finder.listed(t, v.database))...)

@@ -82,6 +82,8 @@ type Part struct {
 	// Verb is its first word in upper case.
 	Verb    string
 	NumArgs int
+	// Member, if set, names the one member that it goes to, as it is.
+	Member string
 }
 
 // Prepare reads a statement. hasArgs tells whether it will be run with arguments.
