@@ -23,14 +23,23 @@ func rounds() int {
 	return 15
 }
 
+// withKeysOn has a SQLite member enforce foreign keys, and wait for its rivals.
+func withKeysOn(url string) string {
+	switch {
+	case !strings.HasPrefix(url, "sqlite"):
+		return url
+	case strings.Contains(url, "?"):
+		return url + "&_foreign_keys=on&_busy_timeout=20000"
+	}
+	return url + "?_foreign_keys=on&_busy_timeout=20000"
+}
+
 // rivals opens federations that share only their members, as separate processes would.
 func rivals(t *testing.T, e testdb.Engine, options string, schema ...string) []*sql.DB {
 	t.Helper()
 	c := newCluster(t, e, 3)
-	if e == testdb.SQLite {
-		for i, url := range c.urls {
-			c.urls[i] = url + map[bool]string{false: "?", true: "&"}[strings.Contains(url, "?")] + "_foreign_keys=on&_busy_timeout=20000"
-		}
+	for i, url := range c.urls {
+		c.urls[i] = withKeysOn(url)
 	}
 	dbs := make([]*sql.DB, racers)
 	for i := range dbs {

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"database/sql/driver"
 	"encoding/json"
 	"fmt"
@@ -54,9 +55,25 @@ func (k KeptKey) Encode() string {
 // ID is the primary key of the key's row.
 func (k KeptKey) ID() string { return fmt.Sprintf("%016x", xxhash.Sum64String(k.Encode())) }
 
-// HasKeyTable reports whether the member has ever kept a key.
-func (s *Schema) HasKeyTable() bool {
-	return slices.ContainsFunc(s.Tables, func(t *Table) bool { return t.Name == KeyTable && t.Visible })
+// KeyTable returns the member's table of kept keys, or nil. It is found under any search path if it is in public.
+func (s *Schema) KeyTable() *Table {
+	var found *Table
+	for _, t := range s.Tables {
+		if t.Name == KeyTable && (t.Visible || found == nil && (t.Namespace == "public" || s.Namespace == "")) {
+			found = t
+		}
+	}
+	return found
+}
+
+// Rebased returns the key with an empty namespace standing for to, where it stood for from.
+func (k KeptKey) Rebased(from, to string) KeptKey {
+	for _, namespace := range []*string{&k.Namespace, &k.ParentNamespace} {
+		if *namespace = cmp.Or(*namespace, from); *namespace == to {
+			*namespace = ""
+		}
+	}
+	return k
 }
 
 // WithKept returns a copy of the schema that has the keys in the rows of KeyTable.
@@ -72,12 +89,10 @@ func (s *Schema) WithKept(rows [][]driver.Value) (*Schema, error) {
 			Name: k.Name, Columns: k.Columns, ParentNamespace: k.ParentNamespace, Parent: k.Parent, ParentColumns: k.ParentColumns,
 			OnDelete: k.OnDelete, OnUpdate: k.OnUpdate, Text: k.Text,
 		}
-		with.Kept = append(with.Kept, KeptKey{k.Namespace, k.Table, key})
-		if key.ParentNamespace == "" {
-			key.ParentNamespace = s.Namespace
-		}
+		kept := KeptKey{k.Namespace, k.Table, key}.Rebased(s.KeyTable().Namespace, s.Namespace)
+		with.Kept, key.ParentNamespace = append(with.Kept, kept), cmp.Or(kept.ParentNamespace, s.Namespace)
 		for i, t := range with.Tables {
-			if t.Name == k.Table && (t.Namespace == k.Namespace || k.Namespace == "" && t.Visible) {
+			if t.Name == k.Table && t.Namespace == cmp.Or(kept.Namespace, s.Namespace) {
 				child := *t
 				child.Kept = append(slices.Clip(t.Kept), key)
 				with.Tables[i] = &child

@@ -89,6 +89,8 @@ func Assigned(column sqltype.Type) (Wrap, sqltype.Type) {
 	switch column.Engine {
 	case sqltype.Postgres:
 		column.Name, column.Length, column.Precision = typeModifiers.ReplaceAllString(column.Name, ""), 0, 0
+		const microseconds = 6
+		column.Scale = microseconds
 		before, after, _ := strings.Cut(postgres{}.Carry(Compared(column).Around("\x00"), column), "\x00")
 		return Wrap{before, after}, column
 	case sqltype.SQLite:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/federate/federate/internal/api"
 	"github.com/federate/federate/internal/catalog"
+	"github.com/federate/federate/internal/dialect"
 	"github.com/federate/federate/internal/member"
 	"github.com/federate/federate/internal/plan"
 	"github.com/federate/federate/internal/route"
@@ -169,10 +170,11 @@ func (c *Conn) refresh(r *request, members route.Set, required bool) {
 // readSchema reads a member's catalog with the foreign keys that we keep.
 func readSchema(ctx context.Context, conn member.Conn) (*catalog.Schema, error) {
 	schema, err := conn.Schema(ctx)
-	if err != nil || !schema.HasKeyTable() {
+	if err != nil || schema.KeyTable() == nil {
 		return schema, err
 	}
-	keys, err := conn.Query(ctx, query("SELECT definition FROM "+catalog.KeyTable+" ORDER BY definition LIMIT 1000000"))
+	namespace := dialect.For(schema.Engine).Quote(schema.KeyTable().Namespace)
+	keys, err := conn.Query(ctx, query("SELECT definition FROM "+namespace+"."+catalog.KeyTable+" ORDER BY definition LIMIT 1000000"))
 	if err != nil {
 		return nil, err
 	}

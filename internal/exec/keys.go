@@ -49,7 +49,7 @@ func (c *Conn) mayYield() bool {
 }
 
 func (c *Conn) asEngineError(err error) error {
-	if v, ok := err.(*plan.Violation); ok { //nolint:errorlint // a wrapped one says more, as a partial commit does
+	if v, ok := err.(*plan.Violation); ok { // a wrapped one says more, as a partial commit does
 		return c.keeperOf(c.home()).report(v)
 	}
 	return err

@@ -143,7 +143,7 @@ func (s *store) aside(m int, statements ...dialect.Statement) (rows [][]driver.V
 
 // named says which member's side connection was lost.
 func (s *store) named(m int, err error) error {
-	if _, lost := err.(*member.ConnError); lost { //nolint:errorlint // a wrapped one names its member already
+	if _, lost := err.(*member.ConnError); lost { // a wrapped one names its member already
 		return &api.MemberError{Member: s.federation.Names[m], Step: "keep keys", Unavailable: true, Err: err}
 	}
 	return err

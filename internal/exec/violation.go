@@ -89,6 +89,9 @@ func (mysqlKeeper) report(v *plan.Violation) error {
 	case plan.NoParent:
 		return fail(1452, "23000", "Cannot add or update a child row: a foreign key constraint fails "+constraint)
 	case plan.Referenced, plan.DropsParent:
+		if v.Kind == plan.DropsParent && !v.MariaDB {
+			return fail(3730, "HY000", "Cannot drop table '"+v.Parent+"' referenced by a foreign key constraint '"+v.Name+"' on table '"+v.Table+"'.")
+		}
 		return fail(1451, "23000", "Cannot delete or update a parent row: a foreign key constraint fails "+constraint)
 	case plan.TruncatesParent:
 		return fail(1701, "42000", "Cannot truncate a table referenced in a foreign key constraint "+constraint)

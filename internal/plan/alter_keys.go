@@ -146,7 +146,7 @@ func (k *keyedDefinition) rename() {
 		}
 		namespace := to.namespace
 		if len(name.Parts) == 1 && k.writeTraits().Sequences {
-			namespace = from.namespace
+			namespace = k.namespaceOf(from)
 		}
 		k.restart(from)
 		k.restart(to)
@@ -176,7 +176,10 @@ func (k *keyedDefinition) remove() error {
 			goes := slices.ContainsFunc(tables, func(t *table) bool { return k.isTable(t, key.Namespace, key.Table) })
 			isParent := !goes && k.isTable(t, key.ParentNamespace, key.Parent) && k.locate(key.Namespace, key.Table).def != nil
 			cascades := k.def.Cascade && k.writeTraits().Sequences
-			violation := Violation{Kind: TruncatesParent, Table: key.Table, Name: key.Name, Columns: key.Columns, Parent: t.name, ParentColumns: key.ParentColumns}
+			violation := Violation{
+				MariaDB: k.server().Mode.MariaDB, Namespace: t.def.Namespace, Kind: TruncatesParent,
+				Table: key.Table, Name: key.Name, Columns: key.Columns, Parent: t.name, ParentColumns: key.ParentColumns,
+			}
 			switch {
 			case drops && (goes || isParent && cascades):
 				k.drop(key)

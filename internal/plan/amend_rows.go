@@ -163,7 +163,7 @@ func (a *amendment) Perform(run *Run, db Store) (out Outcome, err error) {
 }
 
 func refuseIgnored(err error, ignores bool, t *table) error {
-	if v, ok := err.(*Violation); ok && ignores && v.Kind == Duplicate { //nolint:errorlint // it is never wrapped
+	if v, ok := err.(*Violation); ok && ignores && v.Kind == Duplicate { // it is never wrapped
 		return api.Unsupportedf("IGNORE of a new value that repeats key %q of table %q on another member: leave the row out", v.Name, t)
 	}
 	return err

@@ -49,7 +49,14 @@ func (c *conflicts) resolveTranslated(j *job, entries []*entry) (out Outcome, er
 	if len(entries) == 0 {
 		return c.send(j, nil)
 	}
+	seen := map[string]bool{}
 	for _, e := range entries {
+		if key := keyOfRow(e.values, c.keys[0].columns); c.updates && c.writeTraits().UpdatesOnce && c.condition == nil && !hasNull(key) {
+			if seen[imprint(key)] {
+				return out, &Violation{Kind: UpdatedTwice}
+			}
+			seen[imprint(key)] = true
+		}
 		if err := c.resolveRow(j, e, &out); err != nil {
 			return out, err
 		}
@@ -75,6 +82,9 @@ func (c *conflicts) resolveRow(j *job, e *entry, out *Outcome) error {
 		case c.replaces:
 			if err = j.runNested(&own, compose(text("DELETE FROM "), logicalName(t), where), false, false); c.writeTraits().CountsConflicts {
 				out.Affected += own.Affected
+			}
+			if err != nil && !c.writeTraits().ChecksEachRow && slices.ContainsFunc(j.children, func(r *reference) bool { return isNoAction(r.OnDelete) }) {
+				return api.Unsupportedf("REPLACE of a row that others refer to, in table %q on members of several engines (%v): use an upsert", t, err)
 			}
 			if err != nil {
 				return err

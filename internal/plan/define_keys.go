@@ -80,12 +80,14 @@ func (k *keyedDefinition) keysOf(t *table) []catalog.KeptKey {
 }
 
 func (k *keyedDefinition) current(t *table) []catalog.KeptKey {
-	stored := slices.DeleteFunc(slices.Clone(k.spanningKeys(t)), func(key catalog.KeptKey) bool { return slices.Contains(k.dropped, key.ID()) })
+	stored := slices.DeleteFunc(slices.Clone(k.spanningKeys(t)), func(key catalog.KeptKey) bool {
+		return slices.ContainsFunc(k.dropped, func(gone catalog.KeptKey) bool { return gone.ID() == key.ID() })
+	})
 	return append(stored, k.added...)
 }
 
 func (k *keyedDefinition) drop(key catalog.KeptKey) {
-	k.dropped = append(k.dropped, key.ID())
+	k.dropped = append(k.dropped, key)
 	k.added = slices.DeleteFunc(k.added, func(other catalog.KeptKey) bool { return other.ID() == key.ID() })
 }
 
@@ -116,6 +118,12 @@ func (k *keyedDefinition) addKeys(t *table, members route.Set) error {
 					return err
 				}
 			}
+		case syntax.OtherConstraint:
+			if k.says(key.Span, "EXCLUDE") && t.placement == sharded && t.isSplit() && !k.Rules.Unchecked(t.name, key.Name.Name, nil) &&
+				!k.says(key.Span, strings.ToUpper(t.rule.Column), "WITH", "=") {
+				return api.Unsupportedf("an EXCLUDE constraint on table %q without %s WITH =, which each member would check only on its own rows: "+
+					"add that, or list its name in uncheckedKeys", t, t.rule.Column)
+			}
 		case syntax.PrimaryKey, syntax.UniqueKey:
 			if k.def.Verb == "ALTER" || k.def.Object == "INDEX" {
 				if err := k.addUnique(t, key); err != nil {
@@ -132,17 +140,30 @@ func (k *keyedDefinition) spans(t *table, members route.Set, parent *table, key 
 	self := parent.namespace == t.namespace && k.edits.sameName(parent.name, t.name)
 	changesKey := t.placement == sharded && slices.ContainsFunc(key.Columns, func(c syntax.Ident) bool { return strings.EqualFold(c.Name, t.rule.Column) }) &&
 		(!restricts(key.OnUpdate) || strings.HasPrefix(key.OnDelete, "SET"))
+	// A member's own cascade must not change a key that one of ours may refer to.
+	if key.OnUpdate == "CASCADE" && (t.ruled || k.Rules.UnroutedHome) && k.isUnique(t, key) {
+		changesKey = true
+	}
 	switch {
 	case k.def.Verb == "ALTER" && t.def == nil, parent.def == nil && !self && k.writeTraits().Sequences:
 		return false // the engine says what is missing
+	case !members.Minus(k.native()).Empty() && (t.ruled || members.Len() == 1):
+		return true // it cannot be translated
 	case !parent.ruled && parent.def == nil:
 		return !self && k.Rules.UnroutedHome && members != k.home() || !self && !k.Rules.UnroutedHome && t.ruled
-	case parent.placement == replicated:
+	case parent.placement == replicated, parent.holders == members && members.Len() == 1:
 		return changesKey
-	case parent.holders == members && members.Len() == 1, parent.placement == spread && !t.ruled && parent.holders == members:
+	case parent.placement == spread && !t.ruled && parent.holders == members:
 		return false
 	}
 	return changesKey || parent.placement != sharded || t.placement != sharded || !shardedAlike(t, parent, key)
+}
+
+// isUnique reports whether a foreign key's columns are a unique key of their table.
+func (k *keyedDefinition) isUnique(t *table, key *syntax.KeyDef) bool {
+	same := func(names []string) bool { return slices.EqualFunc(names, identNames(key.Columns), strings.EqualFold) }
+	return slices.ContainsFunc(t.uniqueKeys(), func(columns []int) bool { return same(t.names(columns)) }) ||
+		slices.ContainsFunc(k.def.Keys, func(own *syntax.KeyDef) bool { return own.Kind <= syntax.UniqueKey && same(identNames(own.Columns)) })
 }
 
 func shardedAlike(child, parent *table, key *syntax.KeyDef) bool {
@@ -166,8 +187,8 @@ func identNames(idents []syntax.Ident) []string {
 }
 
 func (k *keyedDefinition) addReference(t, parent *table, def *syntax.KeyDef) error {
-	key := catalog.KeptKey{Namespace: t.namespace, Table: t.name, ForeignKey: catalog.ForeignKey{
-		Name: def.Name.Name, Columns: identNames(def.Columns), ParentNamespace: parent.namespace, Parent: parent.name,
+	key := catalog.KeptKey{Namespace: k.namespaceOf(t), Table: t.name, ForeignKey: catalog.ForeignKey{
+		Name: def.Name.Name, Columns: identNames(def.Columns), ParentNamespace: k.namespaceOf(parent), Parent: parent.name,
 		ParentColumns: identNames(def.ParentColumns), OnDelete: def.OnDelete, OnUpdate: def.OnUpdate,
 	}}
 	span, onColumn := k.clauseOf(def)
@@ -377,6 +398,6 @@ func (k *keyedDefinition) cutText() (emptied bool, err error) {
 	if !ok {
 		return false, api.Unsupportedf("the statement without its foreign keys, which span members: %v; declare them after the columns", err)
 	}
-	k.definition.src, k.definition.def = src, def
+	k.src, k.def = src, def
 	return false, nil
 }

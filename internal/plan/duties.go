@@ -200,11 +200,29 @@ func (l *locator) spanningKeys(t *table) []catalog.KeptKey {
 	return nil
 }
 
+// hasSpanningKey reports whether t is the child or the parent of a foreign key that we enforce.
+func (l *locator) hasSpanningKey(t *table) bool {
+	return t.def != nil && slices.ContainsFunc(l.spanningKeys(t), func(key catalog.KeptKey) bool {
+		return (l.isTable(t, key.Namespace, key.Table) || l.isTable(t, key.ParentNamespace, key.Parent)) && !l.Rules.Unchecked(key.Table, key.Name, key.Columns)
+	})
+}
+
+// namespaceOf returns t's namespace as kept keys have it: empty for the default one, whichever the search path finds it in.
+func (l *locator) namespaceOf(t *table) string {
+	if t.def == nil || !l.native().Has(t.defAt) {
+		return t.namespace
+	}
+	if t.def.Namespace == l.Catalog.Member(t.defAt).Schema.Namespace {
+		return ""
+	}
+	return t.def.Namespace
+}
+
 // isTable reports whether a stored name is t's.
 func (l *locator) isTable(t *table, namespace, name string) bool {
 	schema := l.Catalog.Member(t.defAt).Schema
 	folds := l.traits().Affinities || schema != nil && schema.FoldsNames
-	return namespace == t.namespace && (name == t.name || folds && strings.EqualFold(name, t.name))
+	return namespace == l.namespaceOf(t) && (name == t.name || folds && strings.EqualFold(name, t.name))
 }
 
 // referenceOf resolves a key's columns. It returns nil if the child is gone; if the parent is, parentColumns is nil.

@@ -164,7 +164,7 @@ func (s *statement) confineByBody(c *call, fn catalog.Function) {
 	}
 	for _, t := range tables {
 		c.on, c.reads, c.once = c.on.Intersect(t.whole()), t, false
-		if writes && t.holders.Len() > 1 {
+		if writes && (t.holders.Len() > 1 || s.hasSpanningKey(t)) {
 			c.on = route.Set{}
 		}
 		if c.on.Empty() {

@@ -33,7 +33,7 @@ type insertion struct {
 	finders [][]int
 	// conflicts is nil unless the statement resolves them.
 	conflicts *conflicts
-	// The statement is head, the columns, overriding, the rows and tail.
+	// The statement is head, the columns, the rows and tail.
 	head, tail template
 	// returning is the end of tail.
 	returning template
@@ -137,7 +137,7 @@ func (n *insertion) listColumns() (rows [][]syntax.Expr, err error) {
 	width := -1
 	switch listed := rowsOfInsert(node); {
 	case node.Source == nil:
-		rows = make([][]syntax.Expr, 1)
+		rows = [][]syntax.Expr{nil}
 		for _, a := range node.Set {
 			n.given, rows[0] = append(n.given, n.bindings[a.Columns[0]].column), append(rows[0], a.Value)
 		}

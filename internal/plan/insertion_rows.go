@@ -225,7 +225,7 @@ func (n *insertion) statementFor(entries []*entry, rows []int) template {
 		}
 	}
 	if n.node.Overriding != "" || !slices.ContainsFunc(rows, func(i int) bool { return !entries[i].generated }) {
-		overriding = n.Federation.overriding(t)
+		overriding = n.overriding(t)
 	}
 	switch {
 	case len(rows) == 0:

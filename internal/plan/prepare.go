@@ -273,7 +273,7 @@ func aloneWith(l *locator, tables []*table, writes bool) route.Set {
 	}
 	members := l.native()
 	for _, t := range tables {
-		if members = members.Intersect(t.whole()); writes && t.holders.Len() > 1 {
+		if members = members.Intersect(t.whole()); writes && (t.holders.Len() > 1 || l.hasSpanningKey(t)) {
 			return route.Set{}
 		}
 	}

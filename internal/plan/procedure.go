@@ -118,6 +118,8 @@ type Violation struct {
 	Namespace, Table, Name string
 	// Restricted marks a foreign key whose action is RESTRICT.
 	Primary, Restricted bool
+	// MariaDB is set where that words the violation otherwise than MySQL.
+	MariaDB bool
 	// Columns has the key's columns or expressions.
 	Columns       []string
 	Parent        string

@@ -1,7 +1,9 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/federate/federate/internal/catalog"
 )
@@ -12,9 +14,8 @@ type redefinition struct {
 	keyChecks []keyCheck
 	// emptied has tables whose rows are deleted first.
 	emptied []*table
-	// added and dropped change the table of kept keys. dropped has their ids.
-	added   []catalog.KeptKey
-	dropped []string
+	// added and dropped change the table of kept keys.
+	added, dropped []catalog.KeptKey
 	// restarted names the tables whose ids start again.
 	restarted []string
 }
@@ -103,18 +104,22 @@ func (r *redefinition) store(j *job) error {
 	env := j.run.env
 	tables, rows := j.script(), j.script()
 	for m := range env.native().All() {
-		if !env.Catalog.Member(m).Schema.HasKeyTable() {
-			tables.add(m, template{text("CREATE TABLE IF NOT EXISTS " + catalog.KeyTable + " (id CHAR(16) NOT NULL PRIMARY KEY, definition TEXT NOT NULL)")})
+		schema := env.Catalog.Member(m).Schema
+		held := schema.KeyTable()
+		namespace := cmp.Or(schema.Namespace, slices.Concat(r.added, r.dropped)[0].Namespace)
+		if held != nil {
+			namespace = held.Namespace
 		}
-		remove := func(id string) {
-			rows.add(m, template{text("DELETE FROM " + catalog.KeyTable + " WHERE id = "), bound{id}})
+		name := env.quote(namespace) + "." + catalog.KeyTable
+		if held == nil {
+			tables.add(m, template{text("CREATE TABLE IF NOT EXISTS " + name + " (id CHAR(16) NOT NULL PRIMARY KEY, definition TEXT NOT NULL)")})
 		}
-		for _, id := range r.dropped {
-			remove(id)
+		for _, key := range slices.Concat(r.dropped, r.added) {
+			rows.add(m, template{text("DELETE FROM " + name + " WHERE id = "), bound{key.Rebased(schema.Namespace, namespace).ID()}})
 		}
 		for _, key := range r.added {
-			remove(key.ID())
-			rows.add(m, template{text("INSERT INTO " + catalog.KeyTable + " (id, definition) VALUES ("), bound{key.ID()}, text(", "), bound{key.Encode()}, text(")")})
+			key = key.Rebased(schema.Namespace, namespace)
+			rows.add(m, template{text("INSERT INTO " + name + " (id, definition) VALUES ("), bound{key.ID()}, text(", "), bound{key.Encode()}, text(")")})
 		}
 	}
 	_, err := tables.send(false)
