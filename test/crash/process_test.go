@@ -58,7 +58,7 @@ func spawn(t *testing.T, statement func(file, sql string)) *process {
 			}()
 		}
 		err := p.cmd.Wait()
-		if status := p.cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signal() != syscall.SIGKILL || stderr.Len() > 0 && !onlyDriverLogs(stderr.String()) {
+		if status := p.cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signal() != syscall.SIGKILL || !onlyDriverLogs(stderr.String()) {
 			t.Errorf("a worker ended with %v:\n%s", err, &stderr)
 		}
 	}()

@@ -29,14 +29,22 @@ var (
 func TestSweep_Commit(t *testing.T) {
 	eachLayout(t, allLayouts, func(t *testing.T, l layout) {
 		r := newRig(t, newBank(t, l), shortWait)
-		for _, w := range writes {
+		swept := writes
+		if !testdb.Long() && !slices.Contains(mainLayouts, l) {
+			swept = writes[:1]
+		}
+		for _, w := range swept {
 			r.sweep(w.name, r.trials(r.record(w), commitFaults, 4), func(c trial) (string, bool) { return r.failCommit(w, c) })
 		}
 	})
 }
 
 func TestSweep_Recovery(t *testing.T) {
-	eachLayout(t, append([]layout{onTwoFiles}, mainLayouts...), func(t *testing.T, l layout) {
+	layouts := mainLayouts
+	if testdb.Long() {
+		layouts = append([]layout{onTwoFiles}, layouts...)
+	}
+	eachLayout(t, layouts, func(t *testing.T, l layout) {
 		r := newRig(t, newBank(t, l), shortWait)
 		for _, w := range r.wrecks() {
 			r.sweep(w.name(), r.trials(w.recovery, recoveryFaults, 2), func(c trial) (string, bool) { return r.failRecovery(w, c) })
@@ -59,8 +67,9 @@ func TestSweep_ServerKilled(t *testing.T) {
 			t.Parallel()
 			server := testdb.StartPrivate(t, engine)
 			faults := serverFaults(server)
+			swept := writes[:2]
 			if !testdb.Long() {
-				victims = victims[:2]
+				victims, swept = victims[:2], writes[:1]
 			}
 			for _, v := range victims {
 				t.Run(fmt.Sprint(v.layout.name, "-", v.member), func(t *testing.T) {
@@ -71,7 +80,7 @@ func TestSweep_ServerKilled(t *testing.T) {
 					own := func(steps []step) []step {
 						return slices.DeleteFunc(steps, func(s step) bool { return s.member != v.member })
 					}
-					for _, w := range writes[:2] {
+					for _, w := range swept {
 						r.sweep(w.name, r.trials(own(r.record(w)), faults, 1), func(c trial) (string, bool) { return r.failCommit(w, c) })
 					}
 					if !testdb.Long() || v.layout.name == onMixed.name {

@@ -212,10 +212,14 @@ func TestDeadlockAcrossMembers(t *testing.T) {
 		if took := time.Since(began); took > 9*time.Second || errs[0] == nil && errs[1] == nil {
 			t.Errorf("the deadlock ended after %v, with %v", took, errs)
 		}
+		wantType := "*mysql.MySQLError"
+		if l.engines[0] == testdb.Postgres {
+			wantType = "*pq.Error"
+		}
 		for i, err := range errs {
 			if err == nil {
 				want = want.after(transfers[i])
-			} else if wantType := map[bool]string{true: "*pq.Error", false: "*mysql.MySQLError"}[l.engines[0] == testdb.Postgres]; !retryable(err) || fmt.Sprintf("%T", err) != wantType {
+			} else if !retryable(err) || fmt.Sprintf("%T", err) != wantType {
 				t.Errorf("a victim got %T %v, want a retryable %s", err, err, wantType)
 			}
 		}
