@@ -161,13 +161,18 @@ func TestKeys_UpsertsAllCount(t *testing.T) {
 
 func TestKeys_MovesLoseNoUpdate(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, e testdb.Engine) {
-		dbs := rivals(t, e, "shardKey=t:k:mod", "CREATE TABLE t (id INT NOT NULL PRIMARY KEY, k INT, n INT)", "INSERT INTO t VALUES (1, 0, 0)")
-		mayRetry := func(err error) bool { return txn.Classify(err) == txn.Conflict }
+		dbs := rivals(t, e, "shardKey=t:k:mod", "CREATE TABLE t (id INT NOT NULL PRIMARY KEY, k INT, n INT)", "INSERT INTO t VALUES (1, 0, 0)",
+			"UPDATE t SET k = 1")
+		for _, db := range dbs {
+			if db.SetMaxOpenConns(1); e == testdb.MySQL {
+				execute(t, db, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED") // which has no gap locks to help
+			}
+		}
 		updated := 0
 		for range rounds() {
 			updated += race(t, dbs, func(i int, db *sql.DB) error {
 				return inTx(t, db, sql.LevelDefault, []string{"UPDATE t SET k = k + 2, n = n + 1 WHERE id = 1", "UPDATE t SET n = n + 1 WHERE id = 1"}[i/2])
-			}, mayRetry)
+			}, never)
 		}
 		wantAnswer(t, dbs[0], "SELECT n FROM t", fmt.Sprint(updated))
 	})

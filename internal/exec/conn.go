@@ -31,6 +31,8 @@ type Conn struct {
 	// zoneSet means that all members have one time zone; with zoneEnds, only until the transaction ends.
 	zoneSet, zoneEnds bool
 	broken            bool
+	// gates has the members that it has asked to create their table of gates.
+	gates route.Set
 }
 
 // request is one execution of a statement.

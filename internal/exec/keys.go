@@ -15,7 +15,6 @@ import (
 	"github.com/federate/federate/internal/member"
 	"github.com/federate/federate/internal/plan"
 	"github.com/federate/federate/internal/route"
-	"github.com/federate/federate/internal/session"
 	"github.com/federate/federate/internal/sqltype"
 	"github.com/federate/federate/txn"
 )
@@ -66,22 +65,6 @@ func (s *store) Lock(members route.Set, lock plan.KeyLock) error {
 		}
 	}
 	return nil
-}
-
-func (s *store) Gate(members route.Set, name string, use plan.GateUse) (bool, error) {
-	for m := range members.All() {
-		if done, err := s.keeperOf(m).gate(s, m, name, use); !done || err != nil {
-			return false, err
-		}
-	}
-	return true, nil
-}
-
-func (x *execution) passGate(w *session.Writing, write *plan.Write, members route.Set) (err error) {
-	if write.Gate != "" && members.Len() > 1 {
-		_, err = (&store{execution: x, writing: w}).Gate(members, write.Gate, plan.PassGate)
-	}
-	return err
 }
 
 func (*store) IsDuplicate(err error) bool { return txn.Classify(err) == txn.Duplicate }
@@ -150,17 +133,6 @@ func advisoryID(m int, name string, value []byte) string {
 	return strconv.FormatInt(int64(xxhash.Sum64(append([]byte(strconv.Itoa(m)+" "+name), value...))), 10) //nolint:gosec // any 64 bits
 }
 
-var gateLocks = [...]string{
-	plan.PassGate:  "SELECT 1 FROM pg_advisory_xact_lock_shared($1::int8)",
-	plan.CloseGate: "SELECT 1 FROM pg_advisory_xact_lock($1::int8)",
-	plan.TryGate:   "SELECT 1 WHERE pg_try_advisory_xact_lock($1::int8)",
-}
-
-func (postgresKeeper) gate(s *store, m int, name string, use plan.GateUse) (bool, error) {
-	rows, err := s.look(m, query(gateLocks[use], advisoryID(m, name, nil)))
-	return len(rows) > 0, err
-}
-
 func (postgresKeeper) lock(s *store, m int, lock plan.KeyLock, whole bool) error {
 	id := func(value []byte) string { return advisoryID(m, lock.Key, value) }
 	if whole {
@@ -217,9 +189,6 @@ func (mysqlKeeper) checksReferences() string {
 
 func (mysqlKeeper) lock(*store, int, plan.KeyLock, bool) error { return nil }
 
-// gate needs nothing under REPEATABLE READ, where a write locks the gaps that a row would move into.
-func (mysqlKeeper) gate(*store, int, string, plan.GateUse) (bool, error) { return true, nil }
-
 func sharing(s *store, m int, st dialect.Statement) dialect.Statement {
 	if info, err := s.session.Info(s.request.ctx, m); err == nil && info.Mode.MariaDB {
 		return extended(st, " LOCK IN SHARE MODE NOWAIT")
@@ -262,8 +231,6 @@ func (sqliteKeeper) checksReferences() string {
 }
 
 func (sqliteKeeper) lock(*store, int, plan.KeyLock, bool) error { return nil }
-
-func (sqliteKeeper) gate(*store, int, string, plan.GateUse) (bool, error) { return true, nil }
 
 func (sqliteKeeper) find(s *store, m int, st dialect.Statement) ([][]driver.Value, error) {
 	return s.look(m, extended(st, " LIMIT 1"))
