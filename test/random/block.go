@@ -200,12 +200,11 @@ func (l *selectList) add(g *generator, v value, named, aliased bool) {
 	l.columns = append(l.columns, v)
 }
 
-// seemsConstant reports whether MariaDB may take the list for a constant, as it does COUNT(*) - 3. Its DISTINCT
-// then keeps one row, and comes after OFFSET.
+// seemsConstant reports whether MariaDB may take the list, or an item such as COUNT(*) - 3, for a constant.
+// Its DISTINCT then ignores the item, or comes after OFFSET.
 func (l *selectList) seemsConstant() bool {
-	return !slices.ContainsFunc(l.columns, func(v value) bool {
-		return !v.bare && (v.sql == "COUNT(*)" || !strings.Contains(v.sql, "COUNT(*)"))
-	})
+	return !slices.ContainsFunc(l.columns, func(v value) bool { return !v.bare }) ||
+		slices.ContainsFunc(l.columns, func(v value) bool { return v.sql != "COUNT(*)" && strings.Contains(v.sql, "COUNT(*)") })
 }
 
 func (l *selectList) blur() {
@@ -239,6 +238,9 @@ func (g *generator) groupList(gr *grouping, list selectList) string {
 }
 
 func (g *generator) having(gr *grouping, list selectList) string {
+	if g.mariaDB && strings.Contains(commas(list.items), " OVER ") {
+		defer g.withoutSubqueries()() // beside a window, it can ignore a HAVING that has one
+	}
 	s := gr.scope
 	s.columns = filter(s.columns, func(v value) bool {
 		// MySQL's HAVING sees only aggregates, and columns that are keys themselves.

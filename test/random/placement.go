@@ -191,7 +191,7 @@ func (w *world) setup(tables []*table, views []view) []step {
 	return append(direct, driven...)
 }
 
-// twin returns the statements for a second plain database: the same rows in reverse order, without keys or indexes.
+// twin returns the statements for a second plain database: the same rows in reverse order, without secondary indexes.
 func (w *world) twin() []string {
 	statements := w.prelude()
 	for _, tb := range w.tables {

@@ -59,7 +59,9 @@ func (g *generator) query(sh shape) relation {
 	list := selectList{columns: r.columns}
 	for range 1 + g.weighted(8, 2) {
 		operators := []string{"UNION ALL", "UNION", "EXCEPT", "INTERSECT", "EXCEPT ALL", "INTERSECT ALL"}
-		operator := operators[g.weighted(8, 6, 3, 2, when(!g.sqlite(), 1), when(!g.sqlite(), 1))]
+		// Under IN, MariaDB drops an operand's DISTINCT, though ALL counts the copies.
+		counts := when(!g.sqlite() && (!g.mariaDB || sh.outer == nil), 1)
+		operator := operators[g.weighted(8, 6, 3, 2, counts, counts)]
 		next := g.arm(arm)
 		r.sql, r.rows = r.sql+" "+operator+" "+next.sql, r.rows+next.rows
 		for i, c := range next.columns {

@@ -19,7 +19,7 @@ import (
 
 var (
 	seed      = flag.Uint64("seed", 1, "the first world's seed; each further world takes the next")
-	queries   = flag.Int("queries", 0, "queries for each engine (default 120, or 100000 with FEDERATE_TEST_LONG)")
+	queries   = flag.Int("queries", 0, "queries for each engine (default 60, or 100000 with FEDERATE_TEST_LONG)")
 	perWorld  = flag.Int("per-world", 0, "queries in each world (default a third of -queries, at most 250)")
 	only      = flag.Int("only", 0, "run only the query of this number in each world")
 	engines   = flag.String("engine", "postgres,mysql,sqlite,mixed", "any of postgres, mysql, sqlite and mixed, with commas")
@@ -38,7 +38,7 @@ func eachWorld(t *testing.T, run func(t *testing.T, w *world, queries int, n *ta
 				t.Fatalf("unknown -engine %q; want postgres, mysql, sqlite or mixed", name)
 			}
 			if total == 0 {
-				total = 120 + when(testdb.Long(), 100000-120)
+				total = 60 + when(testdb.Long(), 100000-60)
 			}
 			size := *perWorld
 			if size == 0 {

@@ -145,7 +145,7 @@ func (c column) indexable() bool {
 	return c.declared[testdb.MySQL] != "TEXT" && c.declared[testdb.MySQL] != "BLOB"
 }
 
-// create returns the table's DDL. Unless it is large, a plain table has no key or index, which leaves the engine few plans.
+// create returns the table's DDL. Unless it is large, a plain table has no secondary index, which leaves the engine few plans.
 func (tb *table) create(e testdb.Engine, plain bool) []string {
 	plain = plain && len(tb.rows) < largeRows
 	var columns []string
@@ -154,7 +154,7 @@ func (tb *table) create(e testdb.Engine, plain bool) []string {
 		if c.notNull {
 			definition += " NOT NULL"
 		}
-		if i == 0 && tb.keyed && !plain {
+		if i == 0 && tb.keyed && (!plain || e != testdb.SQLite) { // GROUP BY may rely on it
 			definition += " PRIMARY KEY"
 		}
 		columns = append(columns, definition)
