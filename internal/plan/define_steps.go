@@ -35,7 +35,7 @@ func (d *definition) fillFromQuery(t *table, members route.Set) error {
 	if def.Query == nil {
 		return nil
 	}
-	alone := members.Len() == 1
+	alone := members.Len() == 1 && t.holders.Len() <= 1 && !slices.ContainsFunc(bind(d.locator, d.src, def.Query).sources, readsCatalog)
 	for _, read := range tablesRead(d.locator, d.src, def.Query) {
 		alone = alone && read.whole().Minus(read.foreign).Covers(members)
 		if !read.found.Minus(read.foreign).Covers(members) {
