@@ -141,6 +141,9 @@ func suggestsDrift(r *request, st *statement, members route.Set, err error) bool
 }
 
 func (c *Conn) dispatch(r *request, st *statement, members route.Set) (outcome, error) {
+	if st.Recall != nil && st.Kind != plan.Explains && !c.knowsLastID(members) {
+		return c.recall(r, st)
+	}
 	if st.Steps != nil {
 		return c.runSteps(r, st)
 	}
@@ -220,14 +223,14 @@ func (c *Conn) runRouted(r *request, st *statement, members route.Set) (out outc
 	default:
 		out.result, err = c.session.Exec(r.ctx, m, sql)
 	}
-	c.noteWrite(st, route.Only(m))
+	c.noteWrite(r, st, route.Only(m))
 	c.report(r, route.Only(m), route.Set{})
 	return out, err
 }
 
-func (c *Conn) noteWrite(st *statement, members route.Set) {
+func (c *Conn) noteWrite(r *request, st *statement, members route.Set) {
 	c.precedents[plan.LastWrite] = members
-	if st.Inserts {
+	if st.GeneratesID(r.args) {
 		c.precedents[plan.LastInsert] = members
 	}
 }

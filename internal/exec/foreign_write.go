@@ -53,7 +53,7 @@ func (c *Conn) writeForeign(r *request, st *statement, p *plan.Plan) (out outcom
 			return err
 		})
 	}
-	c.noteWrite(st, w.members)
+	c.noteWrite(r, st, w.members)
 	c.report(r, w.members, route.Set{})
 	return out, err
 }

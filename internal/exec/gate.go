@@ -7,9 +7,11 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/federate/federate/internal/member"
 	"github.com/federate/federate/internal/plan"
 	"github.com/federate/federate/internal/route"
 	"github.com/federate/federate/internal/session"
+	"github.com/federate/federate/internal/sqltype"
 	"github.com/federate/federate/txn"
 )
 
@@ -58,16 +60,32 @@ func (k mysqlKeeper) gate(s *store, m int, name string, use plan.GateUse) (bool,
 			return false, err
 		}
 	}
+	// A failure would abort the transaction, where the home member's dialect does that.
+	if s.engine() == sqltype.Postgres {
+		err := s.session.Inspect(s.request.ctx, m, true, func(conn member.Conn) error {
+			_, err := conn.Exec(s.request.ctx, query("SELECT slot FROM "+gateTable+" WHERE slot = -1 LOCK IN SHARE MODE"))
+			return err
+		})
+		if isOutOfReach(err) {
+			return true, nil
+		}
+	}
 	slot := strconv.FormatUint(xxhash.Sum64String(name)%gateSlots, 10)
 	clause := [...]string{plan.PassGate: "LOCK IN SHARE MODE", plan.CloseGate: "FOR UPDATE", plan.TryGate: "FOR UPDATE NOWAIT"}[use]
 	_, err := s.look(m, query("SELECT slot FROM "+gateTable+" WHERE slot = "+slot+" LIMIT 1 "+clause))
 	if _, busy := busyIfLocked(nil, err); use == plan.TryGate && errors.Is(busy, errKeyBusy) {
 		return false, nil
 	}
-	if fault := txn.Classify(err); fault == txn.NoTable || fault == txn.Denied {
-		return true, nil // it is newer than the transaction's snapshot, or not this user's: gap locks remain
+	if isOutOfReach(err) {
+		return true, nil
 	}
 	return err == nil, err
+}
+
+// isOutOfReach reports that the gates are newer than the transaction's snapshot, or not this user's. Gap locks remain.
+func isOutOfReach(err error) bool {
+	fault := txn.Classify(err)
+	return fault == txn.NoTable || fault == txn.Denied
 }
 
 func (k mysqlKeeper) createGates(s *store) error {

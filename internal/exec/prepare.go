@@ -154,6 +154,9 @@ func (c *Conn) admit(r *request, st *statement) error {
 			return err
 		}
 	}
+	if st.Recall != nil && st.Err != nil {
+		return nil // with the id in place of its call, it is judged anew
+	}
 	if st.Err != nil || len(st.Guards) == 0 || st.guarded.Load() {
 		return st.Err
 	}

@@ -60,8 +60,8 @@ func (c *Conn) perform(r *request, st *statement, p *plan.Plan) (outcome, error)
 		var again *plan.Again
 		switch {
 		case err == nil:
-			c.noteWrite(st, s.written)
-			if st.Inserts && done.Last != nil || st.Inserts && len(done.Rows) > 0 {
+			c.noteWrite(r, st, s.written)
+			if st.GeneratesID(r.args) && (done.Last != nil || len(done.Rows) > 0) {
 				c.precedents[plan.LastInsert] = route.Only(done.LastMember)
 			}
 			c.report(r, s.written, route.Set{})

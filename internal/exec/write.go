@@ -44,7 +44,7 @@ func (c *Conn) write(r *request, st *statement, p *plan.Plan) (out outcome, err 
 			return err
 		})
 	}
-	c.noteWrite(st, membersOf(requests))
+	c.noteWrite(r, st, membersOf(requests))
 	c.report(r, membersOf(requests), route.Set{})
 	return out, err
 }

@@ -50,6 +50,8 @@ type Prepared struct {
 	Follows Precedent
 	// Inserts means that it is a LastInsert for those after it.
 	Inserts bool
+	// Recall is set if it uses the id that an earlier statement generated.
+	Recall *Recall
 	// Shared means that its route also holds for the text with literals in place of its arguments.
 	Shared bool
 	// UsesZone means that its answer may depend on the session's time zone.
@@ -64,6 +66,8 @@ type Prepared struct {
 	Steps func(Inquirer) (Steps, error)
 
 	env *Env
+	// givenIDs, if set, is not empty for the arguments with which an INSERT generates an id.
+	givenIDs targets
 	// candidates has the members that could run it alone if each of splits is on just that one.
 	candidates route.Set
 	splits     []targets
@@ -119,6 +123,9 @@ func (p *Prepared) read(l *locator, hasArgs bool) error {
 	}
 	if p.Tree, err = src.Parse(); err != nil {
 		return p.readUnparsed(l, src.Names(), src.Verb(), err)
+	}
+	if len(l.Names) > 1 && !l.Verbatim && p.Tree != nil {
+		p.Recall = findRecall(l.Federation, src, p.Tree)
 	}
 	switch tree := p.Tree.(type) {
 	case nil:
@@ -313,7 +320,8 @@ func (p *Prepared) readRows(original *statement) error {
 	}
 	p.route(s, viewHolders)
 	p.routeByObjects(s)
-	p.Shared = p.Kind == Reads && s.routesByKeysAlone()
+	p.noteGivenIDs(s)
+	p.Shared = p.Kind == Reads && p.Recall == nil && s.routesByKeysAlone()
 	if err := p.routeWrites(s); err != nil {
 		return err
 	}
