@@ -24,6 +24,7 @@ var (
 	only      = flag.Int("only", 0, "run only the query of this number in each world")
 	engines   = flag.String("engine", "postgres,mysql,sqlite,mixed", "any of postgres, mysql, sqlite and mixed, with commas")
 	budget    = flag.Duration("for", 0, "start no more worlds of an engine after this long")
+	alternate = flag.Bool("alternate", false, "run each query once: half with all optimisations, a quarter with none, a quarter with some")
 	keepGoing = flag.Bool("keep-going", false, "go on after a difference")
 )
 
@@ -80,7 +81,7 @@ func flavourOf(t *testing.T, e testdb.Engine) flavour {
 // A tally counts queries.
 type tally struct {
 	Queries     int
-	Spanning    int // asked several members, with all optimisations on
+	Spanning    int // asked several members, in its first run
 	WithRows    int
 	Both        int
 	Unsound     int // the engine gave two answers for the same rows
@@ -229,7 +230,9 @@ func (a *arena) compare(t *testing.T, number uint64, n *tally) {
 	random := rand.New(rand.NewPCG(number, a.seed))
 	some := plan.Optimisations(random.Uint32()&random.Uint32()|1<<random.IntN(13)) & plan.AllOptimisations
 	runs := []plan.Optimisations{0, plan.AllOptimisations, some}
-	if number%10 == 0 {
+	if *alternate {
+		runs = []plan.Optimisations{runs[max(int(number%4)-1, 0)]}
+	} else if number%10 == 0 {
 		runs = append(runs, make([]plan.Optimisations, repeats-1)...)
 	}
 	for i, off := range runs {
