@@ -51,15 +51,14 @@ func (c *conflicts) resolveTranslated(j *job, entries []*entry) (out Outcome, er
 	}
 	seen := map[string]bool{}
 	for _, e := range entries {
-		if key := keyOfRow(e.values, c.keys[0].columns); c.updates && c.writeTraits().UpdatesOnce && c.condition == nil && !hasNull(key) {
-			if seen[imprint(key)] {
-				return out, &Violation{Kind: UpdatedTwice}
-			}
-			seen[imprint(key)] = true
+		key, before := keyOfRow(e.values, c.keys[0].columns), out.Affected
+		if c.updates && c.writeTraits().UpdatesOnce && !hasNull(key) && seen[imprint(key)] {
+			return out, &Violation{Kind: UpdatedTwice}
 		}
 		if err := c.resolveRow(j, e, &out); err != nil {
 			return out, err
 		}
+		seen[imprint(key)] = out.Affected > before
 	}
 	out.LastMember = c.Rules.Home
 	return out, nil

@@ -154,17 +154,27 @@ func (l *ledger) insert(t int) string {
 		return usual
 	}
 	var rows []string
-	for range 1 + l.IntN(3) {
-		rows = append(rows, "("+l.id()+", "+l.value()+", "+l.value()+", "+last(l.value())+")")
+	column, up := l.one("up", "n", "n", "u"), l.value()
+	for _, id := range l.Perm(ledgerIDs)[:1+l.IntN(3)] {
+		// A key across members is not checked at the moments that the engine would, so no row mends what another breaks.
+		if column != "u" && l.IntN(2) == 0 {
+			id = l.IntN(ledgerIDs)
+		}
+		if !l.tables[t].refers || l.engine != testdb.SQLite {
+			up = l.value()
+		}
+		rows = append(rows, "("+fmt.Sprint(id+1)+", "+up+", "+l.value()+", "+last(l.value())+")")
 	}
 	source := "VALUES " + strings.Join(rows, ", ")
 	if l.IntN(4) == 0 {
 		from := l.IntN(len(l.tables))
+		if replaces {
+			from = min(from, t) // a cascade would change it while it is read
+		}
 		source = "SELECT id + " + l.one("0", "3", "7") + ", up, " + l.one("u + 20", "n + 0", "u") + ", " + last("n") + " FROM " + l.tables[from].name +
 			" WHERE " + l.condition(from) + " ORDER BY id"
 	}
 	insert := " INTO " + name + " " + source
-	column := l.one("up", "n", "n", "u")
 	switch {
 	case kind == 0:
 		return "INSERT" + insert
