@@ -12,6 +12,7 @@ import (
 	"github.com/federate/federate/internal/plan"
 	"github.com/federate/federate/internal/route"
 	"github.com/federate/federate/internal/session"
+	"github.com/federate/federate/internal/syntax"
 	"github.com/federate/federate/merge"
 )
 
@@ -78,11 +79,21 @@ func (c *Conn) perform(r *request, st *statement, p *plan.Plan) (outcome, error)
 			}
 			err = again.Otherwise
 		}
+		if v, ok := err.(*plan.Violation); ok && v.Kind == plan.Duplicate && rollsBack(st.Tree) && c.session.InTx() {
+			_ = c.Rollback(r.ctx) // it cannot fail
+		}
 		if err = c.asEngineError(err); !errors.Is(err, api.ErrUnsupported) {
 			c.session.Fail(err)
 		}
 		return outcome{}, err
 	}
+}
+
+// rollsBack reports SQLite's OR ROLLBACK, under which a duplicate ends the transaction.
+func rollsBack(tree syntax.Statement) bool {
+	insert, inserts := tree.(*syntax.Insert)
+	update, updates := tree.(*syntax.Update)
+	return inserts && insert.Resolution == "ROLLBACK" || updates && update.Resolution == "ROLLBACK"
 }
 
 // yield waits a while for another transaction, or reports that the statement has waited long enough.

@@ -1,10 +1,13 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/federate/federate/internal/api"
 	"github.com/federate/federate/internal/catalog"
+	"github.com/federate/federate/internal/sqltype"
 	"github.com/federate/federate/internal/syntax"
 )
 
@@ -52,6 +55,7 @@ func (k *keyedDefinition) alter(t *table) error {
 			}
 		}
 		changed := slices.ContainsFunc(k.def.Changed, func(c syntax.Ident) bool { return span.Contains(c.Span) })
+		k.guardUniques(t, action, changed && verb != "DROP" && verb != "RENAME", names)
 		var err error
 		switch {
 		case len(names) == 0 || verb == "ADD":
@@ -67,6 +71,35 @@ func (k *keyedDefinition) alter(t *table) error {
 		}
 	}
 	return k.addKeys(t, t.holders)
+}
+
+// guardUniques refuses, for a table with rows, an action that may make values of a unique key on different members equal.
+func (k *keyedDefinition) guardUniques(t *table, action []syntax.Token, retypes bool, names []string) {
+	span := spanOfTokens(action)
+	for _, key := range k.uniquesOf(t) {
+		for _, column := range key.columns {
+			c := t.columns[column]
+			converts := k.word(action[0]) == "CONVERT" && c.Type.Class == sqltype.Text
+			if key.spans && (converts || retypes && len(names) > 0 && k.edits.sameName(names[0], c.Name) && !k.keepsValues(c.Type, span)) {
+				k.onlyIfEmpty(t, api.Unsupportedf("this change to column %q of table %q may make values of key %q equal across members: "+
+					"drop the key, change the column, and add the key again", c.Name, t, key.Name))
+				return
+			}
+		}
+	}
+}
+
+// keepsValues reports whether an action gives a column a type under which unequal values stay so.
+func (k *keyedDefinition) keepsValues(old sqltype.Type, action syntax.Span) bool {
+	for _, c := range k.def.Columns {
+		if action.Contains(c.Span) {
+			collation := strings.Trim(cmp.Or(c.Collation, k.defaultCollation().Name), "`")
+			return k.holdsAlike(old, k.src.Slice(c.Type)) && (old.Class != sqltype.Text ||
+				strings.EqualFold(collation, strings.Trim(old.Collation.Name, "`")) && k.wordAt(k.src.TokensIn(action), "CHARSET", "SET", "BINARY") < 0)
+		}
+	}
+	i := slices.IndexFunc(k.def.Changed, func(c syntax.Ident) bool { return action.Contains(c.Span) })
+	return k.retypesAlike(old, k.def.Changed[i])
 }
 
 func (k *keyedDefinition) alterKey(t *table, verb string, names []string, action syntax.Span) {

@@ -175,6 +175,7 @@ func (c *conflicts) locate(j *job, entries []*entry) (clashes map[int][]*entry, 
 		lock = text(c.writeTraits().Locks(c.quote(t.def.Name), false)) // a snapshot may have hidden the row
 	}
 	var asked [][]*entry
+	var keys []*uniqueKey
 	for _, key := range c.keys {
 		for m := range t.searched().All() {
 			for batch := range slices.Chunk(entries, matchBatch) {
@@ -183,12 +184,13 @@ func (c *conflicts) locate(j *job, entries []*entry) (clashes map[int][]*entry, 
 					tests[i] = compose(text("(SELECT 1 FROM "), tableName{t}, text(" WHERE "), c.clashing(key, batch[i:i+1]), text(" LIMIT 1"), lock, text(")"))
 				}
 				search.add(m, compose(text("SELECT "), numbered(tests)))
-				asked = append(asked, batch)
+				asked, keys = append(asked, batch), append(keys, key)
 			}
 		}
 	}
 	answers, err := search.look()
 	clashes = map[int][]*entry{}
+	decided := map[*entry]bool{}
 	for _, e := range entries {
 		e.clash = -1
 	}
@@ -198,8 +200,12 @@ func (c *conflicts) locate(j *job, entries []*entry) (clashes map[int][]*entry, 
 			if rows[0][k] == nil {
 				continue
 			}
-			if clashes[m] = append(clashes[m], e); e.clash < 0 {
-				e.clash = m
+			switch clashes[m] = append(clashes[m], e); {
+			case e.clash < 0:
+				e.clash, decided[e] = m, keys[i].Primary && c.writeTraits().CountsConflicts || !c.updates || len(c.node.Upserts[0].Target) > 0
+			case e.clash != m && !decided[e]:
+				// The catalog does not say in which order an engine tries its keys, past MySQL's primary key.
+				return nil, api.Unsupportedf("an upsert whose row conflicts with two rows of table %q, on different keys and members: UPDATE the one that is meant", t)
 			}
 		}
 	}

@@ -125,11 +125,35 @@ func (k *keyedDefinition) addKeys(t *table, members route.Set) error {
 					"add that, or list its name in uncheckedKeys", t, t.rule.Column)
 			}
 		case syntax.PrimaryKey, syntax.UniqueKey:
+			if err := k.refuseClauses(t, key); err != nil {
+				return err
+			}
 			if k.def.Verb == "ALTER" || k.def.Object == "INDEX" {
 				if err := k.addUnique(t, key); err != nil {
 					return err
 				}
 			}
+		}
+	}
+	return nil
+}
+
+// refuseClauses refuses a unique key across members that is not to fail its statement at once.
+func (k *keyedDefinition) refuseClauses(t *table, key *syntax.KeyDef) error {
+	names, span := identNames(key.Columns), key.Span
+	if t.placement != sharded || !t.isSplit() || k.Rules.Unchecked(t.name, key.Name.Name, names) ||
+		slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, t.rule.Column) }) {
+		return nil
+	}
+	for _, c := range k.def.Columns {
+		if c.Contains(key.Span) {
+			span.End = c.End
+		}
+	}
+	for _, clause := range [][]string{{"INITIALLY", "DEFERRED"}, {"ON", "CONFLICT", "REPLACE"}, {"ON", "CONFLICT", "IGNORE"}} {
+		if k.says(span, clause...) {
+			return api.Unsupportedf("%s on a unique key of table %q that lacks the shard key: leave it out, or list the key in uncheckedKeys",
+				strings.Join(clause, " "), t)
 		}
 	}
 	return nil

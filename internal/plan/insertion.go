@@ -231,7 +231,7 @@ func (n *insertion) planSelected(p *planner, home *site) error {
 	for _, a := range p.write.set {
 		if p.writeTraits().AssignsInOrder && p.contains(a.Value, func(node syntax.Node) bool {
 			column, ok := node.(*syntax.Column)
-			return ok && p.bindings[column].column == allColumns
+			return ok && (p.bindings[column].source == nil || p.bindings[column].column == allColumns)
 		}) {
 			return api.Unsupportedf("ON DUPLICATE KEY UPDATE that reads the query of an INSERT across members: use VALUES(column)")
 		}

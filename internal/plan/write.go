@@ -2,7 +2,6 @@ package plan
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/federate/federate/internal/api"
 	"github.com/federate/federate/internal/route"
@@ -142,7 +141,7 @@ func (p *Prepared) routeWrites(s *statement) error {
 			if t.def == nil {
 				continue
 			}
-			if err := s.refuseTriggers(t); err != nil {
+			if err := s.refuseTriggers(w, t); err != nil {
 				return err
 			}
 			d, err := s.dutiesFor(w, target)
@@ -190,50 +189,6 @@ func (s *statement) newKey(w *write, target *source) (value syntax.Expr, known b
 		}
 	}
 	return value, known && len(target.table.def.Triggers) == 0
-}
-
-// refuseTriggers refuses a write whose triggers would see or change only one member's part of another table.
-func (s *statement) refuseTriggers(t *table) error {
-	if t.def.IsView {
-		tables, _ := s.tablesInBody("from "+t.def.View, map[string]bool{})
-		if i := slices.IndexFunc(tables, s.hasSpanningKey); i >= 0 {
-			return errUnseen("view "+t.String(), tables[i])
-		}
-	}
-	for _, trigger := range t.def.Triggers {
-		tables, writes := s.tablesInBody(trigger.Body, map[string]bool{})
-		for _, used := range tables {
-			switch {
-			case writes && used.def != t.def && s.hasSpanningKey(used) && changesIn(trigger.Body, used):
-				return errUnseen("trigger "+trigger.Name, used)
-			case used.def == t.def, used.placement == spread && t.placement != replicated && used.holders.Covers(t.holders):
-			case used.holders == t.holders && (t.holders.Len() == 1 || (t.placement == replicated && used.placement == replicated)):
-			case !writes && used.whole().Covers(t.holders):
-			default:
-				return api.Unsupportedf("trigger %q of table %q uses table %q, and would see or change only one member's part of it: "+
-					"route both tables to one member, or use OnMember", trigger.Name, t, used)
-			}
-		}
-	}
-	return nil
-}
-
-// changesIn reports whether a routine's text may name a table as one that it changes.
-func changesIn(body string, t *table) bool {
-	words := bodyWords.FindAllString(strings.ToLower(body), -1)
-	for i, word := range words {
-		if word == strings.ToLower(t.name) && slices.ContainsFunc(words[max(i-4, 0):i], func(before string) bool {
-			return slices.Contains([]string{"into", "update", "delete", "truncate", "insert", "replace"}, before)
-		}) {
-			return true
-		}
-	}
-	return false
-}
-
-func errUnseen(through string, t *table) error {
-	return api.Unsupportedf("a write through %s to table %q, which has a foreign key that spans members: "+
-		"write to the table itself, or list the key in uncheckedKeys", through, t)
 }
 
 // planWrite plans a write that no one member can run as it is. Each member that holds rows of the target
