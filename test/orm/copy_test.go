@@ -102,9 +102,9 @@ func TestCopy_FailsAsOneDatabaseWould(t *testing.T) {
 
 func TestCopy_NeverCommitsAPart(t *testing.T) {
 	c := openForCopy(t, "shardKey=users:id:list(0|1,2,3)", "id INT")
-	rows := make([][]any, 6000)
-	for i := range rows {
-		rows[i] = []any{i % 4}
+	var rows [][]any
+	for i := range 6000 {
+		rows = append(rows, []any{i % 4})
 	}
 	tx := begin(t, c.db)
 	_, err := copyRows(t, tx, "COPY users FROM STDIN", append(rows, []any{99})...)
