@@ -159,6 +159,12 @@ func (p *planner) memberSelect(q *query, m *rowMerge, columns, condition templat
 		p.between(inputSpan(b).End, sel.End))
 	for i, item := range q.orderBy {
 		key := p.print(item)
+		// MySQL looks a bare name up among the hidden columns too, where both sides of a USING may be.
+		if column, ok := item.Expr.(*syntax.Column); ok && p.bindings[column].merged && p.traits().HavingPrefersAliases {
+			if r, sure := p.refOf(column); sure {
+				key = compose(text(p.columnText(r)), p.between(column.End, item.End))
+			}
+		}
 		// A volatile key must be evaluated once, for the sort and for the merge.
 		if i < len(m.order) && m.order[i].Column < 0 && p.isVolatile(item.Expr) {
 			key = compose(hiddenName(m.order[i].Column), p.between(item.Expr.Pos().End, item.End))
