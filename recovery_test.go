@@ -44,7 +44,7 @@ func TestRecover_CommitInDoubt(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer holder.Rollback()
+	defer func() { _ = holder.Rollback() }()
 	if _, err := holder.Exec("SELECT pg_advisory_xact_lock(1)"); err != nil {
 		t.Fatal(err)
 	}
