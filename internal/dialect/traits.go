@@ -148,6 +148,9 @@ var sqliteTraits = Traits{
 		if column != "" {
 			return column
 		}
+		if named, ok := e.(*syntax.Column); ok && len(named.Name.Parts) > 1 {
+			return named.Name.Last().Name
+		}
 		return src.Slice(e.Pos())
 	},
 	IsSystemTable: func(_, name string) bool {

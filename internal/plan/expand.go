@@ -42,7 +42,7 @@ func (r *rewriter) expandView(src *source) error {
 	t := src.table
 	node, _ := src.node.(*syntax.TableName)
 	lexed, query := r.parseView(t)
-	if query == nil || (r.write != nil && slices.Contains(r.write.targets, src)) || r.capturesName(lexed) {
+	if query == nil || (r.write != nil && slices.Contains(r.write.targets, src)) || r.capturesName(lexed, query) {
 		return r.keepView(t)
 	}
 	body := lexed.Slice(query.Span)
@@ -89,14 +89,18 @@ func (s *statement) parseView(t *table) (*syntax.Source, *syntax.Query) {
 	return lexed, query
 }
 
-// capturesName reports whether a CTE of the statement has a name that the view's text uses.
-func (s *statement) capturesName(view *syntax.Source) bool {
-	names := view.Names()
-	return slices.ContainsFunc(s.queries, func(q *query) bool {
-		return slices.ContainsFunc(q.ctes, func(c *cte) bool {
-			return c.node.Name.Name != "federate_view" && slices.ContainsFunc(names, func(n string) bool { return s.sameName(n, c.node.Name.Name) })
-		})
-	})
+// capturesName reports whether a CTE of the statement has the name of a table that the view reads.
+func (s *statement) capturesName(view *syntax.Source, body *syntax.Query) bool {
+	for _, q := range s.queries {
+		for _, c := range q.ctes {
+			if slices.ContainsFunc(bind(s.locator, view, body).tablesIn(body.Span), func(src *source) bool {
+				return s.sameName(src.table.name, c.node.Name.Name)
+			}) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // keepView lets a view that is not expanded pass for a table, if its one holder has all that it reads.
@@ -185,6 +189,7 @@ func simplify(s *statement) (*statement, error) {
 	}
 	if len(r.edits) == before {
 		r.spellOrder(s.top)
+		r.keepSorts()
 	}
 	if len(r.edits) == before && !s.Off.Has(TopN) {
 		r.limitArms(s.top)

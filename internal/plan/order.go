@@ -72,3 +72,18 @@ func (r *rewriter) liftOrder(src *source) []template {
 	}
 	return keys
 }
+
+// keepSorts adds a last sort key where MariaDB would otherwise take an ORDER BY as done by the GROUP BY,
+// although a window has sorted the groups again since. A table's index can hide that fault; shipped rows cannot.
+func (r *rewriter) keepSorts() {
+	const key = "COUNT(*)"
+	for _, q := range r.queries {
+		b := q.block
+		if !r.src.Mode.MariaDB || b == nil || len(b.windows) == 0 || len(b.groups) == 0 || len(q.orderBy) == 0 || b.sel.Distinct {
+			continue
+		}
+		if last := q.orderBy[len(q.orderBy)-1]; r.src.Slice(last.Span) != key {
+			r.replace(last, compose(r.print(last), text(", "+key)))
+		}
+	}
+}

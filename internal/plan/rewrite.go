@@ -238,7 +238,11 @@ func (r *rewriter) unqualify() {
 	}
 	for _, column := range r.columns {
 		if own, ok := r.refOf(column); ok && r.bindings[column].output == nil && !r.sameName(own.source.columns[own.column], column.Name.Last().Name) {
-			r.replace(column, template{text(r.columnText(own))}) // rowid
+			name := r.columnText(own) // for rowid
+			if r.write != nil && slices.ContainsFunc(r.write.set, func(a *syntax.Assignment) bool { return slices.Contains(a.Columns, column) }) {
+				name = r.quote(own.source.columns[own.column])
+			}
+			r.replace(column, template{text(name)})
 		} else if parts := column.Name.Parts; len(parts) > 2 && r.bindings[column].source != nil {
 			r.replace(column, r.between(parts[len(parts)-2].Start, column.End))
 		}

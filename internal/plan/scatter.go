@@ -132,6 +132,13 @@ func (p *planner) planMerge(q *query, at *site, top bool) (m *rowMerge, err erro
 			m.outputs[places[i]] = &key
 		}
 	}
+	// MySQL looks the outer columns of a subquery's HAVING up in the select list, and rejects one that comes later.
+	if len(m.hidden.exprs) > 0 && p.traits().HavingPrefersAliases && slices.ContainsFunc(p.queries, func(inner *query) bool {
+		return inner != q && q.span.Contains(inner.span) && inner.dependent && inner.block != nil && inner.block.sel != nil &&
+			inner.block.sel.Having != nil
+	}) {
+		return nil, errDeclined
+	}
 	if distinct && len(m.distinct) == 0 {
 		return nil, errDeclined
 	}

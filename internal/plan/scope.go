@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -213,6 +214,12 @@ func (s *statement) bindRest(in *scope, node *syntax.Column, unknown *source) {
 	if unknown == nil {
 		s.needs.Doubt = true
 		s.bindings[node] = binding{unsure: true}
+		// If the engine knows it after all, it may be of any block around.
+		var outermost *query
+		for level := in; level != nil; level = level.outer {
+			outermost = cmp.Or(level.query, outermost)
+		}
+		s.depend(in, outermost)
 		return
 	}
 	b := binding{ref: ref{unknown, allColumns}, block: unknown.block}

@@ -87,7 +87,7 @@ func (s *statement) sortsAlike(arms []*query, place int) bool {
 // canLimit reports whether an arm means the same as a derived table, and is not already one of ours.
 func (s *statement) canLimit(arm *query) bool {
 	b := arm.block
-	if b == nil || b.sel == nil || arm.open || len(b.sources) == 0 || b.sources[0].name == "federate_arm" {
+	if b == nil || b.sel == nil || arm.open || b.sel.GroupingSets || len(b.sources) == 0 || b.sources[0].name == "federate_arm" {
 		return false
 	}
 	for i, o := range arm.outputs {
