@@ -55,6 +55,11 @@ func (c *mysqlConn) Schema(ctx context.Context) (*catalog.Schema, error) {
 	query := mysqlCatalog
 	if mode := c.info.Mode; mode.MariaDB && mode.Version >= 100510 {
 		query = mariaDBCatalog
+	} else if !mode.MariaDB && mode.Version >= 80003 {
+		// Otherwise a table's size is the one that was first asked for, for a day.
+		if err := c.run(ctx, "SET SESSION information_schema_stats_expiry = 0"); err != nil {
+			return nil, err
+		}
 	}
 	facts, err := c.read(ctx, query)
 	if err != nil {
